@@ -22,7 +22,13 @@ from ascendlog.runtime.delivery import Delivery
 from ascendlog.runtime.file_input import FileInput
 from ascendlog.runtime.format_warnings import UnknownFormatWarnings
 from ascendlog.runtime.outputs import Outputs
-from ascendlog.runtime.printed import MAX_PRINTED, IncidentUpdate, limit_printing, report_unprinted
+from ascendlog.runtime.printed import (
+    MAX_PRINTED,
+    MAX_PRINTED_IN_SINGLE_PASS,
+    IncidentUpdate,
+    limit_printing,
+    report_unprinted,
+)
 from ascendlog.runtime.problems import LiveProblems
 from ascendlog.runtime.processor import Processor
 from ascendlog.runtime.quarantine import NOT_BUGS, REASON, Quarantine, halve
@@ -33,7 +39,6 @@ logger = logging.getLogger(__name__)
 _SAVE_EVERY_SECONDS: Final = 1.0
 _SAVE_INCIDENTS_EVERY_SECONDS: Final = 0.5
 _SAVE_SINGLE_PASS_EVERY_SECONDS: Final = 5.0
-_MAX_PRINTED_IN_SINGLE_PASS: Final = 1000
 _MAX_ROUND_BYTES: Final = 16 << 20
 _CORRELATION_CPU_SHARE: Final = 0.2
 
@@ -73,7 +78,7 @@ class FileRunner:
         self._round_chunks: list[Chunk] = []
         self._saved_at = time.monotonic()
         self._has_reported_bug = False
-        self._updates = 0
+        self._updates = self._shown = 0
 
     def run(self) -> Iterator[IncidentUpdate | Notice]:
         """Yields incidents and problems once they are delivered and counted."""
@@ -105,7 +110,7 @@ class FileRunner:
         _feed(self._processor, chunks)
         now_ns = None if self._once else time.time_ns()
         batch = self._processor.finish() if last else self._processor.drain(now_ns)
-        self._round.export(batch)
+        self._round.export(batch, self._processor.printed)
         self._problems.add(findings_of(batch), time.time_ns())
         if self._has_end:
             self.format_warnings.observe(batch)
@@ -146,7 +151,7 @@ class FileRunner:
         delivery, self._unsaved = self._unsaved, Delivery(self._outputs)
         delivery.extend(self._round)
         self._outputs.flush()
-        updates = self._processor.printed.select_changed(delivery.incidents)
+        updates = self._processor.printed.select_changed(delivery.incidents.values())
         unchanged = delivery.is_empty and not self._round_chunks
         self._start_round(self._round_state if unchanged else self._processor.snapshot())
         self._problems.advance(input_has_ended=is_last)
@@ -155,13 +160,15 @@ class FileRunner:
         notices = self._problems.confirm()
         registry = self._outputs.registry
         if not self._has_end:
-            return chain(limit_printing(updates, registry), notices[:MAX_PRINTED])
+            printed = limit_printing(updates, delivery.unprinted, registry)
+            return chain(printed, notices[:MAX_PRINTED])
         # Input with an end has one limit for the whole run, and one warning at its end.
-        shown = updates[: max(0, _MAX_PRINTED_IN_SINGLE_PASS - self._updates)]
-        self._updates += len(updates)
+        shown = updates[: MAX_PRINTED_IN_SINGLE_PASS - self._shown]
+        self._shown += len(shown)
+        self._updates += len(updates) + delivery.unprinted
         if is_last:
-            report_unprinted(self._updates, _MAX_PRINTED_IN_SINGLE_PASS, registry)
-        return chain(shown, notices[:_MAX_PRINTED_IN_SINGLE_PASS])
+            report_unprinted(self._updates, self._shown, registry)
+        return chain(shown, notices[:MAX_PRINTED_IN_SINGLE_PASS])
 
 
 def _feed(processor: Processor, chunks: Sequence[Chunk]) -> None:

@@ -10,6 +10,7 @@ from ascendlog.pipeline.sources.kafka.writer import Writer
 
 PARTITION = 0
 """A problem spans hosts, so all findings go to one partition, whose reader is the active one."""
+_MAX_UNSENT = 4096
 
 
 def ensure_findings_topic(link: Link, topic: str) -> None:
@@ -28,6 +29,8 @@ class FindingsExporter:
 
     def export(self, batch: Batch) -> None:
         self._unsent.extend(findings_of(batch))
+        if len(self._unsent) >= _MAX_UNSENT:
+            self.flush()
 
     def flush(self) -> None:
         if self._unsent:

@@ -82,7 +82,8 @@ class KafkaRunner:
                     for each in rounds:
                         self._count(each)
                     updates = [update for each in rounds for update in each.updates]
-                    yield from limit_printing(updates, self._outputs.registry)
+                    unprinted = sum(each.delivery.unprinted for each in rounds)
+                    yield from limit_printing(updates, unprinted, self._outputs.registry)
                     if last:
                         return
                 elif self._stop.is_set():
@@ -108,11 +109,11 @@ class KafkaRunner:
         return found
 
     def _deliver(self, assigned: _Partition, now_ns: int, last: bool) -> _Round:
-        found = _Round(Delivery(self._outputs))
+        found, printed = _Round(Delivery(self._outputs)), assigned.worker.printed
         for batch in self._batches(assigned, now_ns, last, found):
-            found.delivery.export(batch)
+            found.delivery.export(batch, printed)
         assigned.changed |= not found.delivery.is_empty
-        found.updates = assigned.worker.printed.select_changed(found.delivery.incidents)
+        found.updates = printed.select_changed(found.delivery.incidents.values())
         return found
 
     def _batches(

@@ -1,7 +1,7 @@
 """Chooses which incidents `run` and `consume` print."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Final, NamedTuple
 from zlib import crc32
@@ -16,6 +16,7 @@ from ascendlog.pipeline.wording import counted
 logger = logging.getLogger(__name__)
 
 MAX_PRINTED: Final = 100
+MAX_PRINTED_IN_SINGLE_PASS: Final = 1000
 _MAX_VERDICTS: Final = 10_000
 
 
@@ -31,9 +32,9 @@ class PrintedIncidents:
     def __init__(self, state: bytes | None) -> None:
         self._verdicts = msgspec.msgpack.decode(state, type=dict[str, int]) if state else {}
 
-    def select_changed(self, incidents: Mapping[str, Incident]) -> list[IncidentUpdate]:
+    def select_changed(self, incidents: Iterable[Incident]) -> list[IncidentUpdate]:
         updates = []
-        for incident in incidents.values():
+        for incident in incidents:
             if incident.duplicate_of:
                 continue
             printed = self._verdicts.pop(incident.id, None)
@@ -49,20 +50,21 @@ class PrintedIncidents:
 
 
 def limit_printing(
-    updates: Sequence[IncidentUpdate], registry: MetricsRegistry
+    updates: Sequence[IncidentUpdate], unprinted: int, registry: MetricsRegistry
 ) -> Iterator[IncidentUpdate]:
     """Prints only the start of a storm. Printing all would delay the counters and the alerts."""
-    yield from updates[:MAX_PRINTED]
-    report_unprinted(len(updates), MAX_PRINTED, registry)
+    shown = updates[:MAX_PRINTED]
+    yield from shown
+    report_unprinted(len(updates) + unprinted, len(shown), registry)
 
 
-def report_unprinted(updates: int, limit: int, registry: MetricsRegistry) -> None:
-    if (unprinted := updates - limit) > 0:
-        registry.add(metrics.LIMIT_HITS, unprinted, limit="printed_incidents")
+def report_unprinted(updates: int, shown: int, registry: MetricsRegistry) -> None:
+    if updates > shown:
+        registry.add(metrics.LIMIT_HITS, updates - shown, limit="printed_incidents")
         logger.warning(
             "%s came at once: the outputs have them all, but only %d are printed",
             counted(updates, "incident"),
-            limit,
+            shown,
         )
 
 

@@ -90,6 +90,17 @@ def test_a_storm_is_counted_in_full_and_printed_in_part(node):
     assert "only 100 are printed" in run.stderr
 
 
+def test_a_single_pass_counts_the_incidents_that_it_does_not_keep_for_printing(node):
+    log = NumberedLog(hosts=1)
+    node.write("plog-78.log", [line for _ in range(2500) for line in log.failure()])
+
+    run = node.run("--once", "--no-store").wait()
+
+    assert run.stdout.count("root cause") == 1000
+    assert run.total("ascendlog_limit_hits_total", limit="printed_incidents") == 1500
+    assert "2,500 incidents came at once" in run.stderr
+
+
 @pytest.fixture
 def run_in_this_process(node, receiver, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)

@@ -59,7 +59,7 @@ def restore(state):
 def feed(pipeline, some_records, last=False):
     pipeline.feed_records("logs", 0, some_records, NOW_NS)
     batch = pipeline.finish() if last else pipeline.drain()
-    pipeline.printed.select_changed({incident.id: incident for incident in batch.incidents})
+    pipeline.printed.select_changed(batch.incidents)
     return batch
 
 
