@@ -210,20 +210,37 @@ class Incident(Struct, frozen=True, kw_only=True, gc=False):
     duplicate_of: str | None = None
 
 
-class Span(Struct, frozen=True, gc=False):
-    """A function that unwound, a whole incident, or a start-up phase. Times are inferred."""
+class SpanOutline(Struct, frozen=True, gc=False):
+    """A function that unwound, a whole incident, or a start-up phase."""
 
-    trace_id: str
-    span_id: str
-    parent_id: str | None
+    number: int
+    """The last byte of the span's id."""
+    parent: int | None
     name: str
-    start_ns: int
-    end_ns: int
-    origin: Origin
-    site: CallSite
     error: str | None = None
     """The line that reported the failure; None for a phase that ended well."""
-    attributes: dict[str, str | int] = {}
+    attributes: tuple[tuple[str, str | int], ...] = ()
+
+
+class TraceOutline(Struct, frozen=True, cache_hash=True):
+    """What the spans of a trace say. A storm repeats it, so their encoding is cached by it."""
+
+    spans: tuple[SpanOutline, ...]
+    """The first is the only one without a parent."""
+
+
+class Trace(Struct, frozen=True, gc=False):
+    """Spans as columns. Their times are inferred, and they all begin together."""
+
+    id: str
+    span_prefix: str
+    """All but the last byte of each span's id."""
+    origin: Origin
+    start_ns: int
+    ends_ns: Sequence[int]
+    sites: tuple[CallSite, ...]
+    outline: TraceOutline
+    incident_id: str | None = None
 
 
 class Process(Struct, frozen=True):
@@ -317,7 +334,7 @@ class Batch(Struct):
     events: list[EventColumns] = []
     incidents: list[Incident] = []
     """New or revised, duplicates included."""
-    spans: list[Span] = []
+    traces: list[Trace] = []
     processes: list[Process] = []
     signals: list[HcclSignal] = []
     tally: Counts = field(default_factory=Counts)

@@ -149,7 +149,7 @@ class Streams:
         events.details.update(found.details)
         batch.signals += found.signals
         batch.late_ids |= found.late_signal_ids
-        batch.spans += found.spans
+        batch.traces += found.traces
         if found.suspects or found.limits or found.ignored:
             batch.tally.ignored.update(found.ignored)
             batch.tally.suspects.update(found.suspects)

@@ -38,7 +38,7 @@ class OtlpExporter:
                 for group in encode_logs(events, self._resources):
                     logs.add(group)
         if traces := self._senders.get("traces"):
-            for group in encode_spans(batch.spans, self._resources):
+            for group in encode_spans(batch.traces, self._resources):
                 traces.add(group)
 
     def flush(self) -> None:

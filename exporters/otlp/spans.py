@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import Final
+from typing import Final, NamedTuple
 
 from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as WireSpan
@@ -20,15 +20,17 @@ from ascendlog.exporters.otlp.wire import (
     ResourceGroup,
     header,
 )
-from ascendlog.pipeline.model import CallSite, Span
+from ascendlog.pipeline.model import CallSite, SpanOutline, Trace, TraceOutline
 
-_TIMES: Final = struct.Struct("<BQBQ")
-_START_TAG: Final = WireSpan.START_TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1
-_END_TAG: Final = WireSpan.END_TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1
+_pack_time: Final = struct.Struct("<Q").pack
+_START_TAG: Final = bytes([WireSpan.START_TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1])
+_END_TAG: Final = bytes([WireSpan.END_TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1])
 _LAST_TIME: Final = 2**63 - 1
-_TRACE_ID: Final = header(WireSpan.TRACE_ID_FIELD_NUMBER, 16).hex()
-_SPAN_ID: Final = header(WireSpan.SPAN_ID_FIELD_NUMBER, 8).hex()
-_PARENT_ID: Final = header(WireSpan.PARENT_SPAN_ID_FIELD_NUMBER, 8).hex()
+_TRACE_ID: Final = header(WireSpan.TRACE_ID_FIELD_NUMBER, 16)
+_SPAN_ID: Final = header(WireSpan.SPAN_ID_FIELD_NUMBER, 8)
+_PARENT_ID: Final = header(WireSpan.PARENT_SPAN_ID_FIELD_NUMBER, 8)
+# These are the ids of a span and its parent, and its two times.
+_IDS_AND_TIMES_BYTES: Final = len(_TRACE_ID + _SPAN_ID + _PARENT_ID + _START_TAG + _END_TAG) + 48
 _FAILED: Final[bytes] = trace_pb2.Status(
     code=trace_pb2.Status.STATUS_CODE_ERROR
 ).SerializeToString()
@@ -36,7 +38,7 @@ _INTERNAL: Final[bytes] = WireSpan(
     kind=WireSpan.SPAN_KIND_INTERNAL, flags=trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
 ).SerializeToString()
 _ATTRIBUTES: Final = Attributes(WireSpan.ATTRIBUTES_FIELD_NUMBER)
-_CACHED_MESSAGES: Final = 2048
+_CACHED_TRACES: Final = 512
 _origin: Final = attrgetter("origin")
 _SPAN: Final = Headers(2)
 _NAME: Final = Headers(WireSpan.NAME_FIELD_NUMBER)
@@ -44,34 +46,64 @@ _STATUS: Final = Headers(WireSpan.STATUS_FIELD_NUMBER)
 _STATUS_MESSAGE: Final = Headers(trace_pb2.Status.MESSAGE_FIELD_NUMBER)
 
 
-def encode_spans(spans: Iterable[Span], resources: Resources) -> Iterator[ResourceGroup]:
-    groups: defaultdict[tuple[bytes, bytes], list[bytes]] = defaultdict(list)
-    for origin, of_origin in groupby(spans, _origin):
-        resource = resources.of_origin(origin)
-        for span in of_origin:
-            thread, site = _SITES[span.site]
-            ids = f"{_TRACE_ID}{span.trace_id}{_SPAN_ID}{span.span_id}"
-            if span.parent_id:
-                ids = f"{ids}{_PARENT_ID}{span.parent_id}"
-            record = unhexlify(ids) + _times(span.start_ns, span.end_ns) + site
-            record += _NAMES[span.name, span.error]
-            if span.attributes:
-                record += _ATTRIBUTES.join(span.attributes)
-            groups[resource, thread].append(_SPAN[len(record)] + record)
-    for (resource, thread), records in groups.items():
-        yield ResourceGroup(resource + thread, records)
+class _Pieces(NamedTuple):
+    """What a span has in common with its like in other traces."""
+
+    thread: bytes
+    header: bytes
+    number: bytes
+    parent: bytes
+    fields: bytes
 
 
-def _times(start_ns: int, end_ns: int) -> bytes:
-    if not 0 <= start_ns <= end_ns <= _LAST_TIME:
+def encode_spans(traces: Iterable[Trace], resources: Resources) -> Iterator[ResourceGroup]:
+    groups: defaultdict[bytes, defaultdict[bytes, list[bytes]]]
+    groups = defaultdict(lambda: defaultdict(list))
+    for origin, of_origin in groupby(traces, _origin):
+        by_thread = groups[resources.of_origin(origin)]
+        for trace in of_origin:
+            _encode_trace(trace, by_thread)
+    for resource, by_thread in groups.items():
+        for thread, records in by_thread.items():
+            yield ResourceGroup(resource + thread, records)
+
+
+def _encode_trace(trace: Trace, by_thread: defaultdict[bytes, list[bytes]]) -> None:
+    start_ns, ends_ns = trace.start_ns, trace.ends_ns
+    if not 0 <= start_ns <= min(ends_ns) or max(ends_ns) > _LAST_TIME:
         start_ns = min(max(start_ns, 0), _LAST_TIME)
-        end_ns = min(max(end_ns, start_ns), _LAST_TIME)
-    return _TIMES.pack(_START_TAG, start_ns, _END_TAG, end_ns)
+        ends_ns = [min(max(end_ns, start_ns), _LAST_TIME) for end_ns in ends_ns]
+    prefix = unhexlify(trace.span_prefix)
+    ids, parent_id = _TRACE_ID + unhexlify(trace.id) + _SPAN_ID + prefix, _PARENT_ID + prefix
+    start, join = _START_TAG + _pack_time(start_ns) + _END_TAG, b"".join
+    spans = zip(_PIECES[trace.outline, trace.sites], map(_pack_time, ends_ns), strict=True)
+
+    first, end = next(spans)
+    record = join((ids, first.number, start, end, first.fields))
+    if trace.incident_id:
+        record += _ATTRIBUTES.unique("ascend.incident.id", trace.incident_id)
+    by_thread[first.thread].append(_SPAN[len(record)] + record)
+    for (thread, size, number, parent, fields), end in spans:
+        by_thread[thread].append(join((size, ids, number, parent_id, parent, start, end, fields)))
 
 
-def _name_and_status(key: tuple[str, str | None]) -> bytes:
-    name = key[0].encode()
-    return _NAME[len(name)] + name + _status(key[1])
+def _trace_pieces(key: tuple[TraceOutline, tuple[CallSite, ...]]) -> list[_Pieces]:
+    outline, sites = key
+    pieces = []
+    for site, (number, parent, own) in zip(sites, _OUTLINES[outline], strict=True):
+        fields = _CALL_SITES[site.without_process()] + own
+        size = _SPAN[_IDS_AND_TIMES_BYTES + len(fields)]
+        pieces.append(_Pieces(of_thread(site), size, number, parent, fields))
+    return pieces
+
+
+def _outline_pieces(outline: TraceOutline) -> list[tuple[bytes, bytes, bytes]]:
+    return [(bytes([s.number]), bytes([s.parent or 0]), _span_fields(s)) for s in outline.spans]
+
+
+def _span_fields(span: SpanOutline) -> bytes:
+    name = span.name.encode()
+    return _NAME[len(name)] + name + _status(span.error) + _ATTRIBUTES.join(dict(span.attributes))
 
 
 def _status(error: str | None) -> bytes:
@@ -82,14 +114,10 @@ def _status(error: str | None) -> bytes:
     return _STATUS[len(status)] + status
 
 
-def _site_pieces(site: CallSite) -> tuple[bytes, bytes]:
-    return of_thread(site), _CALL_SITES[site.without_process()]
-
-
 def _call_site_fields(site: CallSite) -> bytes:
     return _INTERNAL + _ATTRIBUTES.join(of_call_site(site) | {"ascend.time.inferred": True})
 
 
 _CALL_SITES: Final = Memo(_call_site_fields, CACHE_SIZE)
-_SITES: Final = Memo(_site_pieces, CACHE_SIZE)
-_NAMES: Final = Memo(_name_and_status, _CACHED_MESSAGES)
+_OUTLINES: Final = Memo(_outline_pieces, _CACHED_TRACES)
+_PIECES: Final = Memo(_trace_pieces, _CACHED_TRACES)

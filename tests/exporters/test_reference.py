@@ -15,12 +15,14 @@ from ascendlog.exporters.otlp.attributes import Resources
 from ascendlog.exporters.otlp.replies import Reason
 from ascendlog.exporters.otlp.request import Request
 from ascendlog.exporters.otlp.spans import encode_spans
-from ascendlog.pipeline.diagnosis.incidents import spans
+from ascendlog.pipeline.diagnosis.incidents.spans import trace_of
+from ascendlog.pipeline.engine import Engine, Settings
 from ascendlog.pipeline.model import Batch, EventDetail, Incident
 from ascendlog.runtime.outputs import Outputs, OutputSettings
 from harness.machine import ROOT, program
 from harness.service import INSTALL
-from tests.support.batches import ORIGIN, SITE, batch_of, span
+from tests.support.batches import ORIGIN, SITE, batch_of
+from tests.support.logs import chunk, example
 from tests.support.otlp import decode
 
 PAGE = (ROOT / "docs" / "telemetry.md").read_text()
@@ -82,11 +84,15 @@ def test_the_attributes_listed_are_those_of_a_record_of_which_all_is_known(sent)
 
 
 def test_the_attributes_listed_are_those_of_an_incidents_spans():
+    engine = Engine(Settings())
+    engine.feed(chunk(example("device-open")))
+    [failure] = [entry.incident for entry in engine._state.tracker.recent.values()]
     incident = SimpleNamespace(**dict.fromkeys(Incident.__struct_fields__, "known"))
-    [sent] = encode_spans([replace(span(0), attributes=spans._attributes(incident))], Resources())
     request = Request()
-    request.add(sent)
-    assert set(decode("traces", request.encode())[0].attributes) == attributes("Spans")
+    for group in encode_spans([trace_of(failure, incident)], Resources()):
+        request.add(group)
+    sent = decode("traces", request.encode())
+    assert {name for span in sent for name in span.attributes} == attributes("Spans")
 
 
 def test_the_severities(sent):

@@ -1,6 +1,17 @@
 """Batches for exporters' tests, made without the engine."""
 
-from ascendlog.pipeline.model import Batch, CallSite, EventColumns, Origin, Span, event_id
+from collections import namedtuple
+
+from ascendlog.pipeline.model import (
+    Batch,
+    CallSite,
+    EventColumns,
+    Origin,
+    SpanOutline,
+    Trace,
+    TraceOutline,
+    event_id,
+)
 
 ORIGIN = Origin(host="node-1", identity="1", file="/var/log/npu/plog-78.log")
 SITE = CallSite(
@@ -23,21 +34,31 @@ def batch_of(messages, first=0, spans=0):
     events = EventColumns(
         ORIGIN, NOON_NS, offsets, [NOON_NS] * len(offsets), [SITE] * len(offsets), list(messages)
     )
-    return Batch(events=[events], spans=[span(number) for number in range(spans)])
+    return Batch(events=[events], traces=[trace(number) for number in range(spans)])
 
 
-def span(number):
-    return Span(
-        "ab" * 16,
-        f"{number + 1:016x}",
-        None,
-        "drvDeviceOpen",
-        NOON_NS,
-        NOON_NS + 5,
-        ORIGIN,
-        SITE,
-        "open failed",
-    )
+def trace(number):
+    """A trace of one span."""
+    outline = TraceOutline((SpanOutline(number + 1, None, "drvDeviceOpen", "open failed"),))
+    return Trace("ab" * 16, "00" * 7, ORIGIN, NOON_NS, [NOON_NS + 5], (SITE,), outline)
+
+
+Span = namedtuple(
+    "Span", "trace_id span_id parent_id name start_ns end_ns origin site error attributes"
+)
+
+
+def spans_in(trace):
+    for span, site, end_ns in zip(trace.outline.spans, trace.sites, trace.ends_ns, strict=True):
+        attributes, parent_id = dict(span.attributes), None
+        if span.parent is not None:
+            parent_id = f"{trace.span_prefix}{span.parent:02x}"
+        elif trace.incident_id:
+            attributes["ascend.incident.id"] = trace.incident_id
+        yield Span(
+            *(trace.id, f"{trace.span_prefix}{span.number:02x}", parent_id, span.name),
+            *(trace.start_ns, end_ns, trace.origin, site, span.error, attributes),
+        )
 
 
 def ids_of(batch):

@@ -9,6 +9,7 @@ from ascendlog.events import each_event
 from ascendlog.pipeline.engine import Engine
 from ascendlog.pipeline.model import SECOND_NS, Chunk, Counts, Origin
 from ascendlog.pipeline.settings import Settings
+from tests.support.batches import spans_in
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
@@ -91,7 +92,7 @@ class Found:
             earlier = self.accounts.get(incident.id)
             assert earlier is None or incident.revision > earlier.revision
             self.accounts[incident.id] = incident
-        self.spans.update((span.span_id, span) for span in batch.spans)
+        self.spans.update((span.span_id, span) for each in batch.traces for span in spans_in(each))
         self.tally.add(batch.tally)
         return self
 

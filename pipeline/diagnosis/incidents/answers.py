@@ -1,7 +1,9 @@
 """Gives an incident its answer, stepping down from the most specific evidence to the least."""
 
 from collections.abc import Iterable, Iterator
-from typing import Final, get_args
+from functools import lru_cache, partial
+from operator import attrgetter
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,25 +23,53 @@ from ascendlog.pipeline.diagnosis.codes.fault_levels import FaultLevels, gravity
 from ascendlog.pipeline.diagnosis.codes.fault_lines import FaultEvent, read_fault
 from ascendlog.pipeline.diagnosis.incidents.open_incident import (
     OpenIncident,
-    RootLine,
     headline_tier,
 )
-from ascendlog.pipeline.model import Action
-from ascendlog.pipeline.problem import HARDWARE_ACTIONS
+from ascendlog.pipeline.model import CallSite
+from ascendlog.pipeline.problem import ACTIONS, HARDWARE_ACTIONS
 
 _JOB_CATEGORIES: Final = frozenset({"user_code", "model", "operator"})
 
 
-def answer_for(
-    incident: OpenIncident, signatures: Signatures, levels: FaultLevels, repeats: int = 1
-) -> Answer:
-    """`repeats` is how often the chip has had the incident's hardware fault."""
+class _Evidence(NamedTuple):
+    """All of an incident that its answer rests on."""
+
+    is_of_process: bool
+    repeats: int
+    root_text: str
+    root_function: str | None
+    root_cause: str | None
+    root_site: CallSite
+    cause: str | None
+    headline: str | None
+    fault: FaultEvent | None
+    can_show_hardware: bool
+    from_cann: bool
+
+
+_evidence_of: Final = attrgetter(
+    *(name.replace("root_", "root.") for name in _Evidence._fields[2:])
+)
+
+
+class Answers:
+    """Holds only a cache, since a storm asks the same question again and again."""
+
+    def __init__(self, signatures: Signatures, levels: FaultLevels) -> None:
+        self._answer = lru_cache(1024)(partial(_answer, signatures, levels))
+
+    def of(self, incident: OpenIncident, repeats: int) -> Answer:
+        """`repeats` is how often the chip has had the incident's hardware fault."""
+        return self._answer(_Evidence(incident.pid is not None, repeats, *_evidence_of(incident)))
+
+
+def _answer(signatures: Signatures, levels: FaultLevels, incident: _Evidence) -> Answer:
     fault = incident.fault
     if fault is None and incident.cause and signatures.get(incident.cause) is None:
         # In an older release's checkpoint, a chip's event has a signature that no longer exists.
-        fault = read_fault(incident.root.text)
-    by_id = _by_fault_id(fault, levels, repeats) if fault else None
-    if by_id and by_id.action == "none" and incident.pid is not None:
+        fault = read_fault(incident.root_text)
+    by_id = _by_fault_id(fault, levels, incident.repeats) if fault else None
+    if by_id and by_id.action == "none" and incident.is_of_process:
         by_id = None  # The process failed all the same.
     answer = next(filter(None, _answers(incident, signatures, by_id)), NO_ANSWER)
     blames_hardware = answer.category == "hardware" or answer.action in HARDWARE_ACTIONS
@@ -55,11 +85,10 @@ def answer_for(
 
 
 def _answers(
-    incident: OpenIncident, signatures: Signatures, by_id: Answer | None
+    incident: _Evidence, signatures: Signatures, by_id: Answer | None
 ) -> Iterator[Answer | None]:
     """The answers that apply, the best first."""
-    root = incident.root
-    own, strongest = signatures.get(root.cause), signatures.get(incident.cause)
+    own, strongest = signatures.get(incident.root_cause), signatures.get(incident.cause)
     for signature in (own, strongest):
         if signature and signature.strength > 1:
             yield signature_answer(signature)
@@ -67,10 +96,10 @@ def _answers(
         yield signature_answer(own)
     yield by_id
 
-    in_root = sorted(find_codes(root.text), key=headline_tier, reverse=True)
+    in_root = sorted(find_codes(incident.root_text), key=headline_tier, reverse=True)
     codes = _by_code(code.code for code in in_root if not code.generic)
     headline = _by_code([incident.headline] if incident.headline else [])
-    wording = _by_wording(root)
+    wording = _by_wording(incident)
     yield from (each for each in (*codes, *headline, *wording) if each.action != "investigate")
 
     # From here on nothing says what to do, so the root line comes before the other lines.
@@ -81,12 +110,14 @@ def _answers(
         yield signature_answer(strongest)
     yield from (each for each in headline if each.category != "unknown")
     yield from (*codes, *headline, *wording)
-    if traits_of(root.site).from_cann and (by_module := wording_of_module(root.site.module)):
+    if traits_of(incident.root_site).from_cann and (
+        by_module := wording_of_module(incident.root_site.module)
+    ):
         yield by_module.answer()
 
 
 def _gravity(answer: Answer) -> int:
-    return get_args(Action).index(answer.action)
+    return ACTIONS.index(answer.action)
 
 
 def _by_fault_id(fault: FaultEvent, levels: FaultLevels, repeats: int) -> Answer:
@@ -102,9 +133,11 @@ def _by_code(codes: Iterable[str]) -> list[Answer]:
     return [answer for code in codes if (answer := code_answer(code))]
 
 
-def _by_wording(root: RootLine) -> list[Answer]:
-    wording = wording_of(root.text, kind_of(root.function, root.text))
+def _by_wording(incident: _Evidence) -> list[Answer]:
+    wording = wording_of(incident.root_text, kind_of(incident.root_function, incident.root_text))
     # When the kernel or the driver refuses an argument, the argument is seldom the job's own.
-    if not wording or (wording.category in _JOB_CATEGORIES and traits_of(root.site).about_machine):
+    if not wording or (
+        wording.category in _JOB_CATEGORIES and traits_of(incident.root_site).about_machine
+    ):
         return []
     return [wording.answer()]

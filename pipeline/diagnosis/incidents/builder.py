@@ -42,13 +42,13 @@ class IncidentBuilder:
         self._found = found
         self._latest: tuple[RecordWriter, OpenIncident] | None = None
 
-    def add(
-        self, record: LogRecord, traits: SiteTraits, analysis: RecordAnalysis
-    ) -> OpenIncident | None:
-        """Returns the incident that an error record joins or opens, if there is one."""
-        incident = self._incident_for(record, traits, analysis)
-        if incident is None:
-            return None
+    def join(
+        self,
+        incident: OpenIncident,
+        record: LogRecord,
+        traits: SiteTraits,
+        analysis: RecordAnalysis,
+    ) -> None:
         incident.add_record(record, traits, analysis)
         frame = incident.frames.get(record.site.function or "")
         span = frame.span_id if frame else span_id(incident.trace_id, 0)
@@ -56,14 +56,14 @@ class IncidentBuilder:
             analysis.code_names, incident.id, incident.trace_id, span, record.revision
         )
         self._found.details[record.offset] = detail
-        return incident
 
     def index_of(self, record: LogRecord) -> int:
         return self._known.events + bisect_left(self._events.offsets, record.offset)
 
-    def _incident_for(
+    def incident_for(
         self, record: LogRecord, traits: SiteTraits, analysis: RecordAnalysis
     ) -> OpenIncident | None:
+        """Finds or opens the incident that an error record must then `join`, if there is one."""
         incidents = self._known.open
         writer = boundaries.writer_of(record, traits, analysis, self._known.scope)
         if record.relayed_from:

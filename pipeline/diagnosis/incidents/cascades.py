@@ -8,27 +8,31 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Final, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from ascendlog.pipeline.diagnosis.classify.call_site import traits_of
+from ascendlog.pipeline.diagnosis.classify.record import MAX_CACHED_LENGTH
 from ascendlog.pipeline.diagnosis.incidents.boundaries import SAME_CALL_NS
-from ascendlog.pipeline.diagnosis.incidents.open_incident import Frame, OpenIncident, RootLine
+from ascendlog.pipeline.diagnosis.incidents.open_incident import (
+    Frame,
+    OpenIncident,
+    RootLine,
+    span_ids,
+)
 from ascendlog.pipeline.model import CallSite, EventDetail
 from ascendlog.pipeline.parsing.continuation import LogRecord
 
 _MAX_FIRST_LINES: Final = 512
 _MAX_VARIANTS: Final = 4
 _MAX_RECORDS: Final = 64
-_MAX_LINE_LENGTH: Final = 1100
 # These fields say which occurrence an incident is. All others follow from the text of its lines.
 _OWN_FIELDS: Final = {
     *("id", "trace_id", "origin", "place", "late", "observed_ns", "first_record", "closed"),
     *("pid", "start_ns", "end_ns", "last_index", "root", "frames"),
 }
-_SHARED_FIELDS: Final = [name for name in OpenIncident.__struct_fields__ if name not in _OWN_FIELDS]
+_SHARED_FIELDS: Final = [each for each in fields(OpenIncident) if each.name not in _OWN_FIELDS]
 
 _text: Final = attrgetter("lines", "writer", "mode", "year_guessed", "relayed_from")
-_site: Final = attrgetter("site")
 
 
 class _Cascade(NamedTuple):
@@ -37,10 +41,10 @@ class _Cascade(NamedTuple):
     fields: list[tuple[str, object]]
     root: RootLine
     root_index: int
-    frames: list[tuple[str, int, str, str | None, str]]
-    """Each frame's function, record, text, code and the end of its span id."""
-    details: list[tuple[tuple[str, ...], str]]
-    """Each record's codes, and the end of its span id."""
+    frames: list[tuple[str, int, str, str | None]]
+    """Each frame's function, record, text and code."""
+    details: list[tuple[tuple[str, ...], int]]
+    """Each record's codes, and the number of its span."""
 
 
 class Cascades:
@@ -56,7 +60,7 @@ class Cascades:
             return True
         if len(self._known) >= _MAX_FIRST_LINES:
             self._known.clear()
-        if len(line) <= _MAX_LINE_LENGTH:
+        if len(line) <= MAX_CACHED_LENGTH:
             self._known[line] = []
         return False
 
@@ -67,12 +71,12 @@ class Cascades:
         start: int,
         details: dict[int, EventDetail],
     ) -> int:
-        """Completes the incident that `records[start]` opened. Returns how many records it took."""
-        for cascade in self._known[records[start].lines[0]]:
+        """Fills the incident that `records[start]` opened. Returns how many records it took."""
+        for cascade in self._known.get(records[start].lines[0], ()):
             run = records[start : start + len(cascade.texts)]
             if list(map(_text, run)) != cascade.texts or _count_one_call(run) < len(run):
                 continue
-            if list(map(_in_any_process, map(_site, run))) == cascade.sites:
+            if [_in_any_process(record.site) for record in run] == cascade.sites:
                 _apply(cascade, incident, run, details)
                 return len(run)
         return 0
@@ -82,27 +86,25 @@ class Cascades:
     ) -> None:
         """`incident` must consist of exactly these records."""
         of_run = [details[record.offset] for record in run]
-        span_ids = [detail.span_id for detail in of_run]
+        spans = span_ids(incident.trace_id, len(incident.frames))
+        numbers = [spans.index(detail.span_id or "") for detail in of_run]
+        values = ((field, getattr(incident, field.name)) for field in _SHARED_FIELDS)
         cascade = _Cascade(
             texts=list(map(_text, run)),
             sites=[_in_any_process(record.site) for record in run],
-            fields=[(name, getattr(incident, name)) for name in _SHARED_FIELDS],
+            fields=[(field.name, value) for field, value in values if value != field.default],
             root=incident.root,
             root_index=[record.offset for record in run].index(incident.root.offset),
             frames=[
-                (
-                    function,
-                    span_ids.index(frame.span_id),
-                    frame.text,
-                    frame.code,
-                    frame.span_id[-2:],
-                )
-                for function, frame in incident.frames.items()
+                (function, numbers.index(number), frame.text, frame.code)
+                for number, (function, frame) in enumerate(incident.frames.items(), 1)
             ],
-            details=[(detail.codes, (detail.span_id or "")[-2:]) for detail in of_run],
+            details=[(each.codes, number) for each, number in zip(of_run, numbers, strict=True)],
         )
         line = run[0].lines[0]
-        self._known[line] = [cascade, *self._known.get(line, ())][:_MAX_VARIANTS]
+        variants = [cascade, *self._known.get(line, ())][:_MAX_VARIANTS]
+        # A cascade that was cut short also matches the start of a whole one.
+        self._known[line] = sorted(variants, key=lambda each: -len(each.texts))
 
 
 def repeatable_run(records: list[LogRecord], start: int) -> list[LogRecord]:
@@ -113,7 +115,7 @@ def repeatable_run(records: list[LogRecord], start: int) -> list[LogRecord]:
         is_plain = len(record.lines) == 1 and not (record.mode or record.revision)
         is_cascade = traits.from_cann and traits.is_error and traits.stamped
         is_own = not (traits.about_machine or record.relayed_from or record.site.pid is None)
-        if not (is_plain and is_cascade and is_own) or len(record.lines[0]) > _MAX_LINE_LENGTH:
+        if not (is_plain and is_cascade and is_own) or len(record.lines[0]) > MAX_CACHED_LENGTH:
             del run[index:]
             break
     return run[: _count_one_call(run)] if run else run
@@ -150,8 +152,8 @@ def _apply(
     for name, value in cascade.fields:
         setattr(incident, name, value)
     root, incident_id, trace_id = run[cascade.root_index], incident.id, incident.trace_id
-    prefix = trace_id[:14]
-    incident.end_ns = run[-1].time_ns
+    spans = span_ids(trace_id, len(cascade.frames))
+    incident.start_ns, incident.end_ns = run[0].time_ns, run[-1].time_ns
     incident.root = replace(
         cascade.root,
         offset=root.offset,
@@ -160,8 +162,8 @@ def _apply(
         logged_time=root.logged_time,
     )
     incident.frames = {
-        function: Frame(run[index].site, run[index].time_ns, text, code, prefix + span)
-        for function, index, text, code, span in cascade.frames
+        function: Frame(run[index].site, run[index].time_ns, text, code, spans[number])
+        for number, (function, index, text, code) in enumerate(cascade.frames, 1)
     }
-    for record, (codes, span) in zip(run, cascade.details, strict=True):
-        details[record.offset] = EventDetail(codes, incident_id, trace_id, prefix + span)
+    for record, (codes, number) in zip(run, cascade.details, strict=True):
+        details[record.offset] = EventDetail(codes, incident_id, trace_id, spans[number])

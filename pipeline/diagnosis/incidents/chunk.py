@@ -106,15 +106,23 @@ class _ChunkReader:
         self._published = published
         self._found = ChunkDiagnosis()
         self._builder = IncidentBuilder(known, parsed.events, written_ns, self._found)
+        self._records = parsed.notable
+        self._next = 0
+        """The position of the next record to take."""
+        scope = known.scope
+        # A device's log gives its incidents a pid or chip that is not in their text.
+        self._may_replay = scope.host_pid is None and scope.logical_chip is None
 
     def read(self) -> ChunkDiagnosis:
-        records, position = self._parsed.notable, 0
-        while position < len(records):
-            incident = self._take_record(records[position])
-            position += 1
-            while incident and incident.records == 1 and incident.from_cann:
-                incident, position = self._take_cascade(incident, position - 1)
+        while self._next < len(self._records):
+            incident = self._take_next()
+            while incident and incident.records == 1 and incident.from_cann and self._may_replay:
+                incident = self._learn_cascade(incident)
         return self._found
+
+    def _take_next(self) -> OpenIncident | None:
+        self._next += 1
+        return self._take_record(self._records[self._next - 1])
 
     def _take_record(self, record: LogRecord) -> OpenIncident | None:
         """Returns the incident that an ordinary record has joined or opened."""
@@ -131,28 +139,31 @@ class _ChunkReader:
             self._take_start_up(record)
         return incident
 
-    def _take_cascade(self, incident: OpenIncident, start: int) -> tuple[OpenIncident | None, int]:
-        """Takes the records after the one at `start`, which has opened the incident.
+    def _learn_cascade(self, incident: OpenIncident) -> OpenIncident | None:
+        """Takes the rest of the cascade that the last record began, and caches the result.
 
-        Returns the position to go on from, and the incident of the last record if it is another.
+        Returns the incident of the last record that it took, if that is another one.
         """
-        records, details, scope = self._parsed.notable, self._found.details, self._known.scope
-        names_device = scope.host_pid is not None or scope.logical_chip is not None
-        if names_device or not self._cascades.has_seen(records[start]):
-            return None, start + 1
-        if taken := self._cascades.replay(incident, records, start, details):
-            incident.last_index = self._builder.index_of(records[start + taken - 1])
-            return None, start + taken
-        run, signals, other = repeatable_run(records, start), len(self._found.signals), None
-        end = start + 1
-        for record in run[1:]:
-            end += 1
-            if (joined := self._take_record(record)) is not incident:
+        start = self._next - 1
+        if not self._cascades.has_seen(self._records[start]):
+            return None
+        run, signals, other = repeatable_run(self._records, start), len(self._found.signals), None
+        while self._next < start + len(run):
+            if (joined := self._take_next()) is not incident:
                 other = joined
                 break
-        if incident.records > 1 and len(self._found.signals) == signals:
-            self._cascades.remember(incident, run[: incident.records], details)
-        return other, end
+        may_be_cut = start + incident.records == len(self._records)
+        if incident.records > 1 and len(self._found.signals) == signals and not may_be_cut:
+            self._cascades.remember(incident, run[: incident.records], self._found.details)
+        return other
+
+    def _replay_cascade(self, incident: OpenIncident) -> bool:
+        """Fills a new incident from the cache, with the current record and those after it."""
+        records, start = self._records, self._next - 1
+        if taken := self._cascades.replay(incident, records, start, self._found.details):
+            self._next = start + taken
+            incident.last_index = self._builder.index_of(records[self._next - 1])
+        return taken > 0
 
     def _take_machines(self, record: LogRecord, traits: SiteTraits) -> bool:
         """Takes a record whose meaning depends on who writes its stream. False for any other."""
@@ -196,9 +207,9 @@ class _ChunkReader:
     def _take_start_up(self, record: LogRecord) -> None:
         if may_name_chip(record.site) and (identity := chip_named(record.lines[0])):
             self._learn(record, identity, 0)
-        span = follow_phase(self._known.phases, record, self._origin)
-        if span and record.offset not in self._published:
-            self._found.spans.append(span)
+        trace = follow_phase(self._known.phases, record, self._origin)
+        if trace and record.offset not in self._published:
+            self._found.traces.append(trace)
 
     def _take_analysis(
         self, record: LogRecord, traits: SiteTraits, analysis: RecordAnalysis
@@ -211,8 +222,12 @@ class _ChunkReader:
         for number, signal in enumerate(analysis.signals):
             self._take_signal(record, number, *signal)
         failed = traits.is_error or reports_failure(record, traits, analysis)
-        incident = self._builder.add(record, traits, analysis) if failed else None
-        if incident is None and analysis.codes:
+        incident = self._builder.incident_for(record, traits, analysis) if failed else None
+        if incident:
+            may_replay = not incident.records and traits.from_cann and self._may_replay
+            if not (may_replay and self._replay_cascade(incident)):
+                self._builder.join(incident, record, traits, analysis)
+        elif analysis.codes:
             detail = EventDetail(analysis.code_names, revision=record.revision)
             self._found.details[record.offset] = detail
         return incident

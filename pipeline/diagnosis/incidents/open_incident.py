@@ -39,9 +39,19 @@ def headline_tier(code: Code) -> int:
     return 0 if code.generic else _HEADLINE_TIERS.get(code.family, 1)
 
 
+def span_prefix(trace_id: str) -> str:
+    return trace_id[:14]
+
+
 def span_id(trace_id: str, number: int) -> str:
-    """Number 0 is the span of the whole incident. An incident has fewer than 256 spans."""
-    return trace_id[:14] + _HEX[number]
+    """Number 0 is the span of the whole incident, and its frames follow in their order."""
+    return span_prefix(trace_id) + _HEX[number]
+
+
+def span_ids(trace_id: str, frames: int) -> list[str]:
+    """The ids of the whole incident's span and of so many frames."""
+    prefix = span_prefix(trace_id)
+    return [prefix + suffix for suffix in _HEX[: frames + 1]]
 
 
 class Frame(Struct, frozen=True, array_like=True, gc=False):

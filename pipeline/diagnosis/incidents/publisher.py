@@ -6,12 +6,12 @@ from functools import lru_cache
 from ascendlog.pipeline.diagnosis.classify.signatures import Signatures
 from ascendlog.pipeline.diagnosis.codes.catalogue import describe
 from ascendlog.pipeline.diagnosis.codes.fault_levels import FaultLevels
-from ascendlog.pipeline.diagnosis.incidents.answers import answer_for
+from ascendlog.pipeline.diagnosis.incidents.answers import Answers
 from ascendlog.pipeline.diagnosis.incidents.duplicates import is_bare_dump, originals
 from ascendlog.pipeline.diagnosis.incidents.open_incident import OpenIncident
 from ascendlog.pipeline.diagnosis.incidents.processes import Identity, ProcessRegistry
 from ascendlog.pipeline.diagnosis.incidents.rotation import join_rotated
-from ascendlog.pipeline.diagnosis.incidents.spans import call_chain, spans_of
+from ascendlog.pipeline.diagnosis.incidents.spans import call_chain, trace_of
 from ascendlog.pipeline.diagnosis.incidents.tracker import (
     IncidentTracker,
     PublishedState,
@@ -41,7 +41,7 @@ class Publisher:
         self._traces = traces
         self._tracker = tracker
         self._processes = processes
-        self._signatures = signatures
+        self._answers = Answers(signatures, fault_levels)
         self._fault_levels = fault_levels
 
     def publish(self, entries: list[TrackedIncident], batch: Batch) -> None:
@@ -133,14 +133,14 @@ class Publisher:
         outline = f"{incident.code} {incident.cause} {failure.root.offset} {len(failure.frames)}"
         if self._traces and outline != state.outline:
             state.outline = outline
-            batch.spans += spans_of(failure, incident)
+            batch.traces.append(trace_of(failure, incident))
         return incident
 
     def _incident(
         self, failure: OpenIncident, identity: Identity, state: PublishedState
     ) -> Incident:
         origin, root = failure.origin, failure.root
-        answer = answer_for(failure, self._signatures, self._fault_levels, state.repeats)
+        answer = self._answers.of(failure, state.repeats)
         stream = root.origin.stream if root.origin else failure.id.partition("-")[2]
         return Incident(
             id=failure.id,

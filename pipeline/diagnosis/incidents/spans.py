@@ -1,47 +1,69 @@
 """An incident as a trace: its functions nest as they unwound."""
 
-from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
 from ascendlog.pipeline.diagnosis.classify.tracebacks import MAX_FRAMES, StackFrame
-from ascendlog.pipeline.diagnosis.incidents.open_incident import Frame, OpenIncident, span_id
-from ascendlog.pipeline.model import Incident, Span
+from ascendlog.pipeline.diagnosis.incidents.open_incident import Frame, OpenIncident, span_prefix
+from ascendlog.pipeline.model import Incident, SpanOutline, Trace, TraceOutline
+
+_FrameText: TypeAlias = tuple[str | None, str, str | None]
+
+_SHORTEST_SPAN_NS: Final = 1000
+_ATTRIBUTES: Final = {
+    "ascend.incident.cause": "cause",
+    "ascend.incident.category": "category",
+    "ascend.incident.duplicate_of": "duplicate_of",
+    "ascend.error.code": "code",
+    "ascend.device.physical": "physical_device",
+    "ascend.device.logical": "logical_device",
+}
+_attribute_values: Final = attrgetter(*_ATTRIBUTES.values())
+_text: Final = attrgetter("site.function", "text", "code")
+_site: Final = attrgetter("site")
 
 
 def call_chain(failure: OpenIncident) -> tuple[str, ...]:
     """Outermost first."""
     if stack := _stack(failure):
         return tuple([frame.function or "" for frame in stack])
-    return tuple(_logged_chain(failure))
+    return tuple(failure.frames)[_root_position(failure) :][::-1]
 
 
-def spans_of(failure: OpenIncident, incident: Incident) -> list[Span]:
+def trace_of(failure: OpenIncident, incident: Incident) -> Trace:
+    aside = list(failure.frames.values())
+    if stack := _stack(failure):
+        chain = _stack_frames(failure, stack)
+        numbers = range(MAX_FRAMES + 1, MAX_FRAMES + 1 + len(chain))
+    else:
+        position = _root_position(failure)
+        numbers = range(len(aside), position, -1)
+        aside, chain = aside[:position], aside[position:][::-1]
+    frames = chain + aside
+
     # A function's errors come as it returns, so only its end is known. All begin with the first.
     start_ns = failure.start_ns or failure.observed_ns
-    end_ns = max(failure.end_ns, start_ns + 1000)
-    site = replace(failure.root.site, pid=incident.pid, rank=incident.rank)
-    whole = Span(
-        trace_id=failure.trace_id,
-        span_id=span_id(failure.trace_id, 0),
-        parent_id=None,
-        name=" ".join(filter(None, ("incident", incident.code, incident.cause))),
-        start_ns=start_ns,
-        end_ns=end_ns,
-        origin=failure.origin,
-        site=site,
-        error=failure.root.text,
-        attributes=_attributes(incident),
-    )
-    spans = [whole]
-    parent, functions = whole, () if (stack := _stack(failure)) else _logged_chain(failure)
-    for frame in _stack_frames(failure, stack) or map(failure.frames.__getitem__, functions):
-        parent = _span(failure, frame, parent)
-        spans.append(parent)
-    if len(functions) < len(failure.frames):
-        aside = (frame for function, frame in failure.frames.items() if function not in functions)
-        spans += [_span(failure, frame, whole) for frame in aside]
-    return spans
+    earliest_ns = start_ns + _SHORTEST_SPAN_NS
+    end_ns = max(failure.end_ns, earliest_ns)
+    ends_ns = [end_ns]
+    for frame in chain:
+        if frame.time_ns < end_ns:
+            end_ns = frame.time_ns if frame.time_ns > earliest_ns else earliest_ns
+        ends_ns.append(end_ns)
+    for frame in aside:
+        ends_ns.append(min(max(frame.time_ns, earliest_ns), ends_ns[0]))
+
+    pid, root, trace_id = failure.pid, failure.root, failure.trace_id
+    sites = [
+        site if site.pid == pid else replace(site, pid=pid)
+        for site in (root.site, *map(_site, frames))
+    ]
+    outline = _outline(root.text, _attribute_values(incident), numbers, *map(_text, frames))
+    prefix, origin = span_prefix(trace_id), failure.origin
+    return Trace(trace_id, prefix, origin, start_ns, ends_ns, tuple(sites), outline, incident.id)
 
 
 def _stack(failure: OpenIncident) -> tuple[StackFrame, ...]:
@@ -49,50 +71,39 @@ def _stack(failure: OpenIncident) -> tuple[StackFrame, ...]:
     return failure.root.stack or (() if failure.from_cann and failure.frames else failure.stack)
 
 
-def _logged_chain(failure: OpenIncident) -> Sequence[str]:
+def _root_position(failure: OpenIncident) -> int:
     """What was logged before the root cause is no part of the call that it broke."""
-    functions, root = list(failure.frames), failure.root.function
-    return functions[functions.index(root) if root in failure.frames else 0 :][::-1]
+    root = failure.root.function
+    return list(failure.frames).index(root) if root in failure.frames else 0
 
 
 def _stack_frames(failure: OpenIncident, stack: tuple[StackFrame, ...]) -> list[Frame]:
-    root, trace_id = failure.root, failure.trace_id
+    site, text = failure.root.site, failure.root.text[:300]
     return [
         Frame(
-            replace(root.site, function=function, source_file=file, source_line=line),
-            *(failure.end_ns, root.text[:300], None, span_id(trace_id, number)),
+            replace(site, function=function, source_file=file, source_line=line),
+            *(failure.end_ns, text, None, ""),
         )
-        for number, (function, file, line) in enumerate(stack, MAX_FRAMES + 1)
+        for function, file, line in stack
     ]
 
 
-def _span(failure: OpenIncident, frame: Frame, parent: Span) -> Span:
-    site, start_ns, end_ns = frame.site, parent.start_ns, frame.time_ns
-    if not start_ns + 1000 <= end_ns <= parent.end_ns:
-        end_ns = min(max(end_ns, start_ns + 1000), parent.end_ns)
-    return Span(
-        failure.trace_id,
-        frame.span_id,
-        parent.span_id,
-        site.function or "",
-        start_ns,
-        end_ns,
-        failure.origin,
-        site if site.pid == failure.pid else replace(site, pid=failure.pid),
-        frame.text,
-        {"ascend.error.code": frame.code} if frame.code else {},
-    )
-
-
-def _attributes(incident: Incident) -> dict[str, str | int]:
-    attributes = {
-        "ascend.incident.id": incident.id,
-        "ascend.incident.cause": incident.cause,
-        "ascend.incident.category": incident.category,
-        "ascend.incident.duplicate_of": incident.duplicate_of,
-        "ascend.error.code": incident.code,
-        "error.type": incident.code or incident.cause,
-        "ascend.device.physical": incident.physical_device,
-        "ascend.device.logical": incident.logical_device,
+@lru_cache(512)
+def _outline(
+    error: str, values: tuple[str | int | None, ...], chain: range, *frames: _FrameText
+) -> TraceOutline:
+    """`chain` has the span numbers of the first frames, which nest. The others do not."""
+    known = {
+        name: value for name, value in zip(_ATTRIBUTES, values, strict=True) if value is not None
     }
-    return {name: value for name, value in attributes.items() if value is not None}
+    code, cause = known.get("ascend.error.code"), known["ascend.incident.cause"]
+    name = " ".join(map(str, filter(None, ("incident", code, cause))))
+    spans = [SpanOutline(0, None, name, error, (*known.items(), ("error.type", code or cause)))]
+    for position, (function, text, its_code) in enumerate(frames):
+        if position < len(chain):
+            number, parent = chain[position], spans[-1].number
+        else:
+            number, parent = position - len(chain) + 1, 0
+        attributes = (("ascend.error.code", its_code),) if its_code else ()
+        spans.append(SpanOutline(number, parent, function or "", text, attributes))
+    return TraceOutline(tuple(spans))

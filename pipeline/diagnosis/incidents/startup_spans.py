@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from ascendlog.pipeline.diagnosis.incidents.open_incident import digest
-from ascendlog.pipeline.model import CallSite, Origin, Span, event_id
+from ascendlog.pipeline.model import CallSite, Origin, SpanOutline, Trace, TraceOutline, event_id
 from ascendlog.pipeline.parsing.continuation import LogRecord
 
 _MAX_OPEN: Final = 256
@@ -52,7 +52,7 @@ def may_bracket_phase(site: CallSite) -> bool:
     return phase is not None and (site.function or "").startswith(phase.functions)
 
 
-def follow_phase(open_phases: OpenPhases, record: LogRecord, origin: Origin) -> Span | None:
+def follow_phase(open_phases: OpenPhases, record: LogRecord, origin: Origin) -> Trace | None:
     """The phase that this record ends."""
     site, message = record.site, record.lines[0]
     phase = _PHASES.get(site.module or "")
@@ -65,10 +65,9 @@ def follow_phase(open_phases: OpenPhases, record: LogRecord, origin: Origin) -> 
     elif open_phases and any(end in message for end in phase.ends) and _key(site) in open_phases:
         offset, start_ns = open_phases.pop(_key(site))
         first = f"phase {event_id(origin.stream, offset)}"
-        end_ns = max(start_ns, record.time_ns)
-        return Span(
-            digest(first, 16), digest(first, 8), None, phase.name, start_ns, end_ns, origin, site
-        )
+        end_ns, span = max(start_ns, record.time_ns), digest(first, 8)
+        outline = TraceOutline((SpanOutline(int(span[-2:], 16), None, phase.name),))
+        return Trace(digest(first, 16), span[:-2], origin, start_ns, [end_ns], (site,), outline)
     return None
 
 

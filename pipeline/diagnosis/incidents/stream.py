@@ -29,8 +29,8 @@ from ascendlog.pipeline.model import (
     EventColumns,
     EventDetail,
     HcclSignal,
-    Span,
     SuspectKey,
+    Trace,
 )
 from ascendlog.pipeline.parsing.continuation import LogRecord
 from ascendlog.pipeline.parsing.timestamps import NEIGHBOUR
@@ -68,7 +68,7 @@ class ChunkDiagnosis(Struct):
     """What processes said of their rank and chip, each with its pid."""
     signals: list[HcclSignal] = []
     late_signal_ids: set[str] = set()
-    spans: list[Span] = []
+    traces: list[Trace] = []
     suspects: Counter[SuspectKey] = field(default_factory=Counter)
     ignored: Counter[str] = field(default_factory=Counter)
     limits: Counter[str] = field(default_factory=Counter)

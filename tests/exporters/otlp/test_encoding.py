@@ -19,8 +19,18 @@ from ascendlog.exporters.otlp.logs import encode_logs
 from ascendlog.exporters.otlp.request import Request
 from ascendlog.exporters.otlp.spans import encode_spans
 from ascendlog.exporters.otlp.wire import Memo
-from ascendlog.pipeline.model import CallSite, EventColumns, EventDetail, Origin, Span, event_id
-from tests.support.batches import NOON_NS, ORIGIN, SITE, batch_of, ids_of, span
+from ascendlog.pipeline.model import (
+    CallSite,
+    EventColumns,
+    EventDetail,
+    Origin,
+    SpanOutline,
+    Trace,
+    TraceOutline,
+    event_id,
+)
+from tests.support.batches import NOON_NS, ORIGIN, SITE, batch_of, ids_of, spans_in
+from tests.support.batches import trace as one_span
 from tests.support.otlp import decode
 
 SCOPE = InstrumentationScope("ascendlog", version("ascendlog"))
@@ -88,19 +98,25 @@ def events(draw):
 
 
 @st.composite
-def spans(draw):
-    start, end = sorted((draw(times), draw(times)))
-    return Span(
+def traces(draw):
+    start, *ends = sorted(draw(st.lists(times, min_size=2, max_size=4)))
+    parents = [None, *(draw(st.integers(0, 255)) for _ in ends[1:])]
+    outline = [
+        SpanOutline(
+            *(draw(st.integers(0, 255)), parent, draw(texts), draw(maybe(texts))),
+            tuple(draw(span_attributes).items()),
+        )
+        for parent in parents
+    ]
+    return Trace(
         draw(trace_ids),
-        draw(span_ids),
-        draw(maybe(span_ids)),
-        draw(texts),
-        start,
-        end,
+        draw(st.integers(1, 2**56 - 1).map("{:014x}".format)),
         draw(st.just(ORIGIN) | origins),
-        draw(st.just(SITE) | sites),
-        draw(maybe(texts)),
-        draw(span_attributes),
+        start,
+        ends,
+        tuple(draw(st.just(SITE) | sites) for _ in ends),
+        TraceOutline(tuple(outline)),
+        draw(maybe(words)),
     )
 
 
@@ -196,8 +212,8 @@ def fast_logs(events):
     return decode("logs", request_of(encode_logs(events, Resources())).encode())
 
 
-def fast_spans(*spans):
-    return decode("traces", request_of(encode_spans(spans, Resources())).encode())
+def fast_spans(*traces):
+    return decode("traces", request_of(encode_spans(traces, Resources())).encode())
 
 
 @given(events())
@@ -206,10 +222,12 @@ def test_log_records_equal_the_sdks(events):
     assert reference.FromString(request_of(encode_logs(events, Resources())).encode()) == reference
 
 
-@given(st.lists(spans(), max_size=4))
-def test_spans_equal_the_sdks(spans):
-    reference = trace_encoder.encode_spans([sdk_span(span) for span in spans])
-    assert reference.FromString(request_of(encode_spans(spans, Resources())).encode()) == reference
+@given(st.lists(traces(), max_size=3))
+def test_spans_equal_the_sdks(traces):
+    spans = [sdk_span(span) for each in traces for span in spans_in(each)]
+    reference = trace_encoder.encode_spans(spans)
+    ours = reference.FromString(request_of(encode_spans(traces, Resources())).encode())
+    assert sorted(ours.resource_spans, key=str) == sorted(reference.resource_spans, key=str)
 
 
 @settings(max_examples=30)
@@ -244,7 +262,7 @@ def test_a_stamp_from_a_clock_that_was_never_set_is_left_out(time_ns):
     ("given_ns", "sent_ns"), [((-5, 7), (0, 7)), ((9, 3), (9, 9)), ((1, 2**70), (1, 2**63 - 1))]
 )
 def test_a_span_never_ends_before_it_starts_or_outside_the_protocols_range(given_ns, sent_ns):
-    [sent] = fast_spans(replace(span(0), start_ns=given_ns[0], end_ns=given_ns[1]))
+    [sent] = fast_spans(replace(one_span(0), start_ns=given_ns[0], ends_ns=[given_ns[1]]))
     assert (sent.proto.start_time_unix_nano, sent.proto.end_time_unix_nano) == sent_ns
 
 
@@ -272,7 +290,7 @@ def test_the_environment_adds_to_the_resource_but_cannot_rename_the_writer(monke
         "process.executable.name": "python3",
     }
     assert fast_logs(batch_of(["text"]).events[0])[0].resource == expected
-    assert fast_spans(span(0))[0].resource == expected
+    assert fast_spans(one_span(0))[0].resource == expected
 
 
 def test_a_memo_stays_bounded_and_right():
