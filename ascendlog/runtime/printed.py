@@ -62,9 +62,9 @@ def report_unprinted(updates: int, shown: int, registry: MetricsRegistry) -> Non
     if updates > shown:
         registry.add(metrics.LIMIT_HITS, updates - shown, limit="printed_incidents")
         logger.warning(
-            "%s came at once: the outputs have them all, but only %d are printed",
+            "%s came at once: the outputs have them all, but only %s are printed",
             counted(updates, "incident"),
-            shown,
+            f"{shown:,}",
         )
 
 

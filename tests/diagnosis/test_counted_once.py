@@ -6,7 +6,7 @@ import pytest
 
 from ascendlog.pipeline.diagnosis.incidents import tracker
 from ascendlog.pipeline.engine import Engine
-from tests.support.logs import Found, chunk, example, failed_malloc, read, settings, traceback
+from tests.support.logs import Found, chunk, example, failed_malloc, plog, read, settings, traceback
 
 FILES = ["log/debug/plog/plog-77_A.log", "log/debug/plog/plog-77_B.log"]
 
@@ -77,3 +77,33 @@ def test_copies_are_matched_however_many_incidents_lie_between_them(seed, monkey
     assert found.incidents == expected.incidents
     assert (found.tally.incidents.total(), found.codes["207001"]) == (100, 100)
     assert not found.tally.limits
+
+
+def in_module(module, *messages, at=0.004):
+    return "".join(
+        plog(f"{module.title()}Step{number}", message, at + number / 10_000, module)
+        for number, message in enumerate(messages)
+    )
+
+
+@pytest.mark.parametrize(
+    "first", ["Call aclrtMalloc failed", "rtMalloc failed", "no buffer, runtime result = 207001"]
+)
+def test_the_lines_of_the_modules_that_called_a_failed_api_are_its_incident(first):
+    text = failed_malloc() + in_module("HCCL", first, "cannot create the buffer", "cannot start")
+    text += in_module("GE", "the collective task failed", "the graph failed", at=0.005)
+
+    [incident] = read(chunk(text)).incidents
+
+    assert (incident.code, incident.error_count) == ("207001", 9)
+
+
+def test_a_module_that_does_not_pass_the_failure_on_has_failed_by_itself():
+    text = failed_malloc() + in_module("GE", "the model is too new", "cannot load it", "gave up")
+    assert len(read(chunk(text)).incidents) == 2
+
+
+def test_a_caller_that_fails_again_later_is_another_incident():
+    text = failed_malloc() + in_module("GE", "Call aclrtMalloc failed", "no workspace")
+    text += in_module("GE", "the model is too new", "cannot load it", at=2)
+    assert [each.error_count for each in read(chunk(text)).incidents] == [6, 2]

@@ -124,10 +124,13 @@ class OpenIncident(Struct, omit_defaults=True):
     stack: tuple[StackFrame, ...] = ()
     """The stack of its first traceback or report."""
     modules: tuple[str, ...] = ()
+    """The modules that logged below the API call."""
     returned: bool = False
     """The caller has been told: a CANN API call has failed, or an exception was raised."""
     unwound_to: str | None = None
     """The API call that the cascade in progress has reached."""
+    in_caller: bool = False
+    """A CANN module has passed that call's failure on, so the next lines are from above it."""
     in_follow_up: bool = field(default=False, name="echoing")
     """The first cascade is over, and the records that join now are its consequences."""
     gap_seconds: int = 0
@@ -149,7 +152,7 @@ class OpenIncident(Struct, omit_defaults=True):
         return duplicate
 
     def begin_follow_up(self) -> None:
-        self.in_follow_up, self.unwound_to = True, None
+        self.in_follow_up, self.unwound_to, self.in_caller = True, None, False
 
     def add_record(self, record: LogRecord, traits: SiteTraits, analysis: RecordAnalysis) -> None:
         """Runs for every error line of a storm, so it skips the steps that would change nothing."""
@@ -165,8 +168,6 @@ class OpenIncident(Struct, omit_defaults=True):
             self._note_clock(record, traits)
         if analysis.root.score > self.root.score or analysis.signature or self.records == 1:
             self._note_root(record, analysis)
-        if analysis.codes:
-            self._note_codes(analysis, traits.from_cann and not self.in_follow_up)
         says_little = analysis.is_noise or analysis.is_marker or traits.is_reporter
         if site.function and not (says_little or self.in_follow_up or site.function in self.frames):
             self._add_frame(record, analysis, site.function)
@@ -178,6 +179,14 @@ class OpenIncident(Struct, omit_defaults=True):
         elif analysis.has_api_code and analysis.root.score > MAX_WRAPPER_SCORE:
             # The program has logged what a failed call returned, so what it raises next follows.
             self.returned = True
+        if analysis.codes:
+            self._note_codes(analysis, traits.from_cann and not self.in_follow_up)
+
+    def _passes_on_failure(self, analysis: RecordAnalysis) -> bool:
+        """Whether a line names the failed `acl` call or its code. Callers often drop the prefix."""
+        api = self.unwound_to or ""
+        has_code = any(not each.generic and each.code in self.codes for each in analysis.codes)
+        return api.startswith("acl") and (has_code or api.removeprefix("acl") in analysis.root.text)
 
     def _note_codes(self, analysis: RecordAnalysis, outer: bool) -> None:
         for code in analysis.codes:
@@ -193,10 +202,13 @@ class OpenIncident(Struct, omit_defaults=True):
 
     def _note_cascade(self, site: CallSite, traits: SiteTraits, analysis: RecordAnalysis) -> None:
         self.from_cann = True
-        if site.module and site.module not in self.modules and len(self.modules) < MAX_FRAMES:
-            self.modules += (site.module,)
+        if site.module and not self.in_caller and site.module not in self.modules:
+            if self._passes_on_failure(analysis):
+                self.in_caller = True
+            elif len(self.modules) < MAX_FRAMES:
+                self.modules += (site.module,)
         if traits.is_api and not analysis.is_marker:
-            self.returned, self.unwound_to = True, site.function
+            self.returned, self.unwound_to, self.in_caller = True, site.function, False
 
     def _note_clock(self, record: LogRecord, traits: SiteTraits) -> None:
         """Switches to the record's time if that comes from a more reliable source."""
