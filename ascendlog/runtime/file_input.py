@@ -5,13 +5,13 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Final, Protocol
 
 from ascendlog.exporters.prometheus import metrics
 from ascendlog.exporters.prometheus.registry import MetricsRegistry
-from ascendlog.pipeline.model import Chunk
+from ascendlog.pipeline.model import Chunk, DeliveryError
 from ascendlog.pipeline.sources.files.checkpoint import FileCheckpoint
 from ascendlog.pipeline.sources.files.selection import Selection
 from ascendlog.pipeline.sources.files.source import FileSource
@@ -87,6 +87,10 @@ class FileInput:
 
     def _poll(self) -> list[Chunk]:
         chunks = self.source.poll(time.time_ns())
+        if young := self.source.take_young():
+            # The next full save reports the failure.
+            with suppress(DeliveryError):
+                self._checkpoint.save(young, {})
         size = sum(len(chunk.data) for chunk in chunks)
         self.bytes_read += size
         self._unsaved_bytes += size

@@ -14,6 +14,7 @@ from ascendlog.pipeline.engine import Engine
 from ascendlog.runtime import files
 from harness.service import eventually
 from tests.support.consumers import stored_incidents
+from tests.support.files import copytruncate
 from tests.support.numbered import NumberedLog
 from tests.support.otlp import Reply
 
@@ -75,6 +76,23 @@ def test_sigterm_loses_nothing_that_a_pipe_holds(node):
         run.stop()
 
     assert "no such layer" in run.stdout
+
+
+def test_a_new_file_that_is_copied_after_a_kill_keeps_its_ids(node, receiver):
+    log = NumberedLog(hosts=1)
+    flags = ("--store", node.folder / "store", "--otlp-endpoint", receiver.endpoint)
+    # The logs arrive and the spans hang, so no checkpoint can follow.
+    receiver.judge = lambda request: Reply(hang=True) if request.signal == "traces" else None
+    node.write("plog-78.log", log.chatter(20) + log.failure() + log.chatter(5))
+    first = node.run(*flags)
+    eventually(lambda: any(each.signal == "traces" for each in receiver.requests), "a span")
+    first.kill()
+    receiver.judge = lambda request: None
+
+    copytruncate(node.logs / "plog-78.log", node.logs / "plog-78.log.1")
+    node.run("--once", *flags).wait()
+
+    assert len({each.uid for each in receiver.logs}) == log.lines
 
 
 def test_a_storm_is_counted_in_full_and_printed_in_part(node):

@@ -81,6 +81,7 @@ class Follower:
         chunks = self.source.poll(time.time_ns() + self._ahead_ns)
         while self.source.busy:
             chunks += self.source.poll(time.time_ns() + self._ahead_ns)
+        self.positions |= self.source.take_young()
         for chunk in chunks:
             self.streams.take(chunk)
         return chunks

@@ -159,6 +159,7 @@ class Reader:
         chunk = Chunk(origin, position.offset, data[:end], now_ns, file.modified_ns)
         chunks = self._without_binary(file, chunk)
         file.advance(behind, chunk.data)
+        self._registry.note_read(file, chunk.offset)
         may_have_more = file.packed or len(data) == CHUNK_BYTES or end < len(data)
         return ReadResult(chunks, now_ns if may_have_more else None)
 

@@ -25,6 +25,8 @@ from ascendlog.pipeline.sources.files.position import Position
 # Deleted and truncated files are remembered for a while, because a copy of one may still appear.
 GONE_KEPT: Final = 1000
 GONE_KEPT_NS: Final = 60 * SECOND_NS
+YOUNG_BYTES: Final = 16 << 10
+"""The start of a log may be the same in every run, so it does not yet tell one from another."""
 
 _RotationKey = tuple[str, int | None]
 """A file and its copies share the unrotated path and, if it is known, the first line."""
@@ -40,13 +42,15 @@ class FileRegistry:
         self._gone: dict[LogFile, _RotationKey] = {}
         self._gone_by_key: dict[_RotationKey, list[LogFile]] = {}
         self._changes: dict[int, Position | None] = {}
+        self._young: set[LogFile] = set()
         self._rows = count(max(positions, default=0) + 1)
-        for row, saved in sorted(positions.items(), key=lambda item: item[1].gone_ns):
-            position = copy(saved)
+        for row, position in _restored(positions):
             file = LogFile(
                 row, FoundFile(os.fsdecode(position.path), MatchKind.IN_FOLDER), position
             )
             self._identities.add(position.identity)
+            if position.inode != positions[row].inode:
+                self.touch(file)
             if position.gone_ns:
                 self._index_gone(file)
             else:
@@ -85,6 +89,23 @@ class FileRegistry:
         changes, self._changes = self._changes, {}
         return {row: copy(position) for row, position in changes.items()}
 
+    def note_read(self, file: LogFile, offset: int) -> None:
+        if offset - file.position.start < YOUNG_BYTES:
+            self._young.add(file)
+
+    def take_young(self) -> dict[int, Position]:
+        """Return the positions of the young streams that were read, to save before sending.
+
+        After a crash they are read again from their start. Without them, a copy would get other
+        ids, and a new run that begins as the old one did would get the same ones.
+        """
+        young, self._young = self._young, set()
+        return {
+            file.row: replace(file.position, caught_up=None, rewind=True)
+            for file in young
+            if file.position.identity
+        }
+
     def lose(self, file: LogFile, now_ns: int) -> None:
         self._unlist(file)
         file.position.gone_ns = now_ns
@@ -94,11 +115,11 @@ class FileRegistry:
     def start_over(self, file: LogFile, now_ns: int) -> None:
         """Start a new stream, because the file was rewritten. A copy may still hold the old one."""
         old, file.binary = file.position, None
-        self.lose(LogFile(next(self._rows), file.found, replace(old, inode=0)), now_ns)
+        self.lose(LogFile(file.row, file.found, replace(old, inode=0)), now_ns)
+        file.row = next(self._rows)
         file.position = Position(old.path, *file.inode, head=old.head, gone_ns=old.gone_ns)
         if file.generation == old.generation:
             file.position.replaces = old.identity
-        self._changes[file.row] = None
         self.touch(file)
 
     def begin(self, file: LogFile, start: int, head: bytes) -> None:
@@ -160,12 +181,15 @@ class FileRegistry:
             caught_up=None,
             gone_ns=file.position.gone_ns,
         )
+        # A stream keeps its row, so that no checkpoint ever holds it twice.
+        file.row, gone.row = gone.row, file.row
         self._drop(gone)
         self._reindex_if_gone(file)
         self.touch(file)
 
     def _drop(self, file: LogFile) -> None:
         file.close()
+        self._young.discard(file)
         self._unindex_gone(file)
         if self._by_inode.get(file.inode) is file:
             del self._by_inode[file.inode]
@@ -194,6 +218,20 @@ class FileRegistry:
             del self._gone_by_key[key]
 
 
+def _restored(positions: Mapping[int, Position]) -> list[tuple[int, Position]]:
+    """Return copies of saved positions, those of present files first."""
+    rows = [(row, copy(positions[row])) for row in sorted(positions)]
+    latest: dict[tuple[int, int], Position] = {}
+    for _, position in sorted(rows, key=lambda item: (item[1].rewind, item[1].modified_ns)):
+        if position.gone_ns:
+            continue
+        # A rewritten file's new stream is saved at once, and the end of its old one only later.
+        if old := latest.get((position.device, position.inode)):
+            old.inode, old.gone_ns = 0, max(1, position.modified_ns)
+        latest[position.device, position.inode] = position
+    return sorted(rows, key=lambda item: item[1].gone_ns)
+
+
 def stream_identity(inode: int, generation: int, head: bytes) -> str:
     return _digest(f"{inode}:{generation}:", head)
 
@@ -215,10 +253,10 @@ def _may_continue(file: LogFile, gone: Position, head: bytes) -> bool:
 
 
 def _is_short_copy(file: LogFile, gone: Position) -> bool:
-    """Whether copytruncate made this copy before the last lines that were read were written."""
+    """Whether copytruncate made this copy before the last lines that were sent were written."""
     return (
         file.found.path != os.fsdecode(gone.path)
-        and not gone.inode
+        and not (gone.inode or gone.rewind)
         and gone.began_ns <= file.modified_ns <= gone.modified_ns
         and gone.head_matches(file.open())
         and not file.open().read(gone.offset - 1, 1)

@@ -126,6 +126,10 @@ class FileSource:
     def take_positions(self) -> dict[int, Position | None]:
         return self._tailer.registry.take_changes()
 
+    def take_young(self) -> dict[int, Position]:
+        """Return the positions to save before the last poll's chunks are delivered."""
+        return self._tailer.registry.take_young()
+
     def parts(self) -> dict[str, bytes]:
         """Return the state that is saved together with the positions."""
         return {PART: self._journals[0].snapshot()} if self._journals else {}

@@ -94,13 +94,6 @@ def play(seed, folder, follower):
         if chance.random() < 0.5:
             follower.read()
 
-    def crash():
-        follower.save()
-        logs[0].write(3)
-        follower.read()
-        follower.restart(saved=False)
-        follower.read()
-
     actions = [
         *[lambda log: log.write(chance.randint(1, 40))] * 4,
         lambda log: log.rename(look),
@@ -110,7 +103,7 @@ def play(seed, folder, follower):
         lambda log: follower.read(),
         lambda log: follower.settle(),
         lambda log: follower.restart(),
-        lambda log: (follower.settle(), crash()),
+        lambda log: follower.restart(saved=False),
     ]
     for _ in range(60):
         chance.choice(actions)(chance.choice(logs))
