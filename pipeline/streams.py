@@ -1,9 +1,8 @@
 """Takes the text of each stream through parsing and diagnosis, for the engine."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Final
 
 from ascendlog.pipeline.diagnosis.classify.record import RecordAnalyzer
@@ -67,10 +66,11 @@ class Streams:
 
     def take_batch(self) -> Batch:
         batch, self.batch = self.batch, Batch()
-        counts = batch.tally.events
+        # Plain tuples are far quicker to make than keys, and many sites share each.
+        counts = defaultdict[tuple[str, str | None, str | None], int](int)
         for site, count in self._sites.items():
-            if count:
-                counts[_event_key(site)] += count
+            counts[site.format, site.level, site.module] += count
+        batch.tally.events.update({EventKey(*key): n for key, n in counts.items() if n})
         self._sites.clear()
         return batch
 
@@ -176,11 +176,6 @@ class Streams:
                     events.messages[row],
                 )
                 events.details.pop(offset, None)
-
-
-@lru_cache(maxsize=65_536)
-def _event_key(site: CallSite) -> EventKey:
-    return EventKey(site.format, site.level, site.module)
 
 
 def _revision(events: EventColumns, offset: int) -> int:

@@ -104,6 +104,7 @@ def test_fast_paths_read_lines_as_the_general_reader_does(seed, monkeypatch):
 
 def read_line_by_line(monkeypatch):
     monkeypatch.setattr(parser, "_runs", lambda rows: [(slice(0, len(rows)), None)])
+    monkeypatch.setattr(parser, "split_dumps", lambda lines: [(lines, False)])
     monkeypatch.setattr(parser, "can_lead_run", lambda line: False)
 
 

@@ -60,6 +60,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
+        # This comes before the command's imports, which make many objects too.
+        tune_allocation()
         try:
             super().invoke(ctx)
             # Flush now, because a closed pipe or a full disk cannot be handled at exit.
@@ -96,7 +98,6 @@ def main() -> None:
 
     Every flag is also an environment variable: --state-dir is ASCENDLOG_STATE_DIR.
     """
-    tune_allocation()
     # A service may be started with no output, and a locale may lack a log's characters.
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):

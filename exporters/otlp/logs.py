@@ -5,7 +5,6 @@ from binascii import unhexlify
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import repeat
 from typing import Final
 
 from opentelemetry.proto.logs.v1 import logs_pb2
@@ -62,25 +61,24 @@ def encode_logs(events: EventColumns, resources: Resources) -> Iterator[Resource
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         part = slice(start, start + _EVENTS_AT_ONCE)
         offsets = events.offsets[part]
-        threads, sites = zip(*map(_SITES.__getitem__, events.sites[part]), strict=True)
-        bodies = list(map(str.encode, events.messages[part]))
         times = _credible(events.times_ns[part]) if clock_is_usable else [NO_TIME] * len(offsets)
-        hex_offsets = (b"%x " * len(offsets) % tuple(offsets)).split()
-        # Column by column, so that no Python instruction runs for a piece of a record.
-        pieces = zip(
-            sites,
-            map(_pack_time, times),
-            map(_BODY.__getitem__, map(len, bodies)),
-            bodies,
-            map(id_start.__getitem__, map(len, hex_offsets)),
-            hex_offsets,
-            map(endings.get, offsets, repeat(ending)),
-            strict=True,
-        )
+        rows = zip(offsets, times, events.sites[part], events.messages[part], strict=True)
         groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
-        header_of = _RECORD.__getitem__
-        for thread, record in zip(threads, map(b"".join, pieces), strict=True):
-            groups[thread].append(header_of(len(record)) + record)
+        for offset, time_ns, site, message in rows:
+            thread, of_site = _SITES[site]
+            body, digits = message.encode(), b"%x" % offset
+            record = b"".join(
+                (
+                    of_site,
+                    _pack_time(time_ns),
+                    _BODY[len(body)],
+                    body,
+                    id_start[len(digits)],
+                    digits,
+                    endings.get(offset, ending),
+                )
+            )
+            groups[thread].append(_RECORD[len(record)] + record)
         for thread, records in groups.items():
             yield ResourceGroup(origin + thread, records)
 

@@ -21,11 +21,15 @@ class Request:
     records: int = 0
     size: int = 0
     """The size in bytes, without a few bytes of framing."""
+    _contents: list[bytes] = field(default_factory=list)
+    """The records of each group, joined."""
 
     def add(self, group: ResourceGroup) -> None:
+        content = b"".join(group.records)
         self.groups.append(group)
+        self._contents.append(content)
         self.records += len(group.records)
-        self.size += len(group.resource) + len(_SCOPE) + sum(map(len, group.records))
+        self.size += len(group.resource) + len(_SCOPE) + len(content)
 
     def halves(self) -> tuple["Request", "Request"]:
         first, second = Request(), Request()
@@ -38,8 +42,7 @@ class Request:
 
     def encode(self) -> bytes:
         parts: list[bytes] = []
-        for resource, records in self.groups:
-            content = b"".join(records)
+        for (resource, _), content in zip(self.groups, self._contents, strict=True):
             start = nested(_RESOURCE, resource) + header(_SCOPES, len(_SCOPE) + len(content))
             length = len(start) + len(_SCOPE) + len(content)
             parts += (header(_GROUPS, length), start, _SCOPE, content)

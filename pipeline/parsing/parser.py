@@ -1,6 +1,5 @@
 """Turns the chunks of a stream into events, and picks out the records worth diagnosing."""
 
-import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +17,7 @@ from ascendlog.pipeline.parsing.container_lines import JoinedLine, rejoin
 from ascendlog.pipeline.parsing.continuation import LogRecord, Mode
 from ascendlog.pipeline.parsing.lines import Line, LineReader, UserFormats, clean
 from ascendlog.pipeline.parsing.multiline import MAX_WAITING, MultilineBuffer
+from ascendlog.pipeline.parsing.register_dumps import split_dumps
 from ascendlog.pipeline.parsing.runs import Run, can_lead_run, read_run
 from ascendlog.pipeline.parsing.senders import Sender, place, split_events
 from ascendlog.pipeline.parsing.shared_lines import split_writers
@@ -29,11 +29,6 @@ MAX_LABELS: Final = 16_384
 _MIN_PATIENCE: Final = 3
 _MAX_PATIENCE: Final = 24
 _FIRST_WINDOW: Final = 8
-# Firmware prints thousands of register lines at a fault. They have no further colon and no
-# parenthesis, so they cannot hold a header or change the mode of their record.
-_is_register_dump: Final = re.compile(
-    rb"<exception_print>(?: 0x[0-9a-f]+:)?[ -'*-9;-~]*\n"
-).fullmatch
 
 
 class ParserState(Struct, omit_defaults=True):
@@ -121,20 +116,11 @@ class Parser:
             return parsed
 
         clock = clock._replace(written_ns=chunk.written_ns or chunk.observed_ns)
-        text = self._decode(new.data)
-        rows = plog.split_rows(clean(text if text.endswith("\n") else text + "\n"))
-        cache = self._sites_for(clock)
-        sites = cache.of(rows)
-        for span, is_plog in _runs(sites):
-            if is_plog and (times := plog.times_of(rows, span, clock)):
-                known = cast("list[CallSite]", sites[span])
-                run = Run(times, known, rows.messages[span], partial(rows.timestamp, span.start))
-                run.offsets, run.numbers = new.offsets[span], new.numbers[span]
-                self._take_run(
-                    state.buffer, parsed, run, map(cache.watched.__contains__, map(id, known))
-                )
-            else:
-                self._take_other_lines(state, parsed, new, span, clock)
+        for part, is_dump in split_dumps(new):
+            if not is_dump:
+                self._take_text(state, parsed, part, clock)
+            elif not state.buffer.extend(self._decode(part.data), part.numbers[0]):
+                self._take_lines(state, parsed, part, range(len(part.lines)), clock)
         return parsed
 
     def close(self, state: ParserState, events: EventColumns, clock: Clock) -> Parsed:
@@ -153,6 +139,20 @@ class Parser:
         if clock.source not in self._sites:
             self._sites[clock.source] = plog.CallSiteCache(clock.source, self._watch)
         return self._sites[clock.source]
+
+    def _take_text(self, state: ParserState, parsed: Parsed, new: ChunkLines, clock: Clock) -> None:
+        text = self._decode(new.data)
+        rows = plog.split_rows(clean(text if text.endswith("\n") else text + "\n"))
+        cache = self._sites_for(clock)
+        sites = cache.of(rows)
+        for span, is_plog in _runs(sites):
+            if is_plog and (times := plog.times_of(rows, span, clock)):
+                known = cast("list[CallSite]", sites[span])
+                run = Run(times, known, rows.messages[span], partial(rows.timestamp, span.start))
+                run.offsets, run.numbers = new.offsets[span], new.numbers[span]
+                self._take_run(state.buffer, parsed, run, map(cache.watched.__contains__, known))
+            else:
+                self._take_lines(state, parsed, new, range(span.start, span.stop), clock)
 
     def _take_run(
         self, buffer: MultilineBuffer, parsed: Parsed, run: Run, watched: Iterable[bool]
@@ -175,15 +175,6 @@ class Parser:
         events.messages += run.messages[:last]
         if like and like.sender:
             parsed.senders.update(dict.fromkeys(run.offsets[:last], like.sender))
-
-    def _take_other_lines(
-        self, state: ParserState, parsed: Parsed, new: ChunkLines, span: slice, clock: Clock
-    ) -> None:
-        for part, is_dump in _runs(list(map(_is_register_dump, new.lines[span]))):
-            rows = range(span.start + part.start, span.start + part.stop)
-            dump = self._decode(b"".join(new.lines[rows.start : rows.stop])) if is_dump else ""
-            if not (dump and state.buffer.extend(dump, new.numbers[rows.start])):
-                self._take_lines(state, parsed, new, rows, clock)
 
     def _take_lines(
         self, state: ParserState, parsed: Parsed, new: ChunkLines, rows: range, clock: Clock

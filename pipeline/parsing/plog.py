@@ -6,8 +6,8 @@ This is about four times as fast as `runs`, which reads every other format.
 import re
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
-from functools import lru_cache
-from operator import add
+from functools import lru_cache, partial
+from operator import add, getitem
 from typing import Final, NamedTuple
 
 import msgspec
@@ -19,7 +19,9 @@ from ascendlog.pipeline.parsing.lines import make_site
 from ascendlog.pipeline.parsing.timestamps import Clock
 from ascendlog.pipeline.parsing.to_regex import CompiledPattern, to_regex
 
+_NAME: Final = cann.PLOG.name
 _MAX_SITES: Final = 65_536
+_MAX_PARTS: Final = 16_384
 _HEADER_END: Final = "):2"
 
 
@@ -30,8 +32,9 @@ def _source(element: pp.ParserElement) -> str:
 # This gives one row for every line. It only cuts out the head and the second, which takes half the
 # time of matching them. They recur, and are checked against the grammar when they are first seen.
 # A line that a device wrote before it knew the date gives a row without a head.
+# So does one with a very long head: `re` skips any characters far faster than it tests each.
 _ROWS: Final = re.compile(
-    r"(?:(\[[^)\n]{1,450}+\): ?+)(2.{18})\.([0-9]{3}\.[0-9]{3})"
+    r"(?:(\[.{1,80}\): ?+)(2.{18})\.([0-9]{3}\.[0-9]{3})"
     f"({_source(cann.USUAL_TAIL)}|(?!{_source(cann.RIVAL_TAILS)}){_source(cann.PLOG_TAIL)})|)(.*)\n"
 )
 _HEAD: Final = to_regex(cann.HEAD)
@@ -64,36 +67,77 @@ def split_rows(text: str) -> Rows:
     return rows
 
 
-class CallSiteCache(dict[tuple[str | None, str], CallSite | None]):
-    """Sites by the text before and after the stamp; None for a line of another format."""
+class CallSiteCache(dict[str | None, "_SitesOfHead"]):
+    """Sites by the text before the stamp, and then by the text after it."""
 
     def __init__(self, time_source: str, watch: Callable[[CallSite], bool]) -> None:
+        """`watch` is asked about a site without its process, as all threads have one answer."""
         self._time_source = time_source
         self._watch = watch
-        self.watched: set[int] = set()
-        """The `id` of each cached site whose lines diagnosis wants to see."""
+        self._is_watched = lru_cache(_MAX_PARTS)(self._ask_watch)
+        self._size = 0
+        self.watched: set[CallSite] = set()
+        """The cached sites whose lines diagnosis wants to see."""
 
-    def __missing__(self, key: tuple[str | None, str]) -> CallSite | None:
-        head = _read_part(_HEAD, key[0]) if key[0] else None
-        tail = head and _read_part(_TAIL, key[1])
-        site = None
-        if head and tail and not _has_own_layout(head, tail):
-            site = CallSite(
-                cann.PLOG.name,
-                self._time_source,
-                *(head.level, head.module, head.pid, tail.tid, head.process),
-                *(tail.source_file, tail.source_line, tail.function),
-            )
-            if self._watch(site):
-                self.watched.add(id(site))
-        self[key] = site
-        return site
+    def __missing__(self, text: str | None) -> "_SitesOfHead":
+        self._size += 1
+        sites = self[text] = _SitesOfHead(partial(self._join, _read_part(_HEAD, text or "")))
+        return sites
 
     def of(self, rows: Rows) -> list[CallSite | None]:
-        if len(self) > _MAX_SITES:
+        """Has None for a line of another format."""
+        if self._size > _MAX_SITES:
             self.clear()
             self.watched.clear()
-        return list(map(self.__getitem__, zip(rows.heads, rows.tails, strict=True)))
+            self._size = 0
+        return list(map(getitem, map(self.__getitem__, rows.heads), rows.tails))
+
+    def _join(self, head: CallSite | None, text: str) -> CallSite | None:
+        self._size += 1
+        tail = head and _read_part(_TAIL, text)
+        if not head or not tail or _has_own_layout(head, tail):
+            return None
+        level, module = head.level, head.module
+        file, line, function = tail.source_file, tail.source_line, tail.function
+        site = CallSite(
+            _NAME,
+            self._time_source,
+            level,
+            module,
+            head.pid,
+            tail.tid,
+            head.process,
+            file,
+            line,
+            function,
+        )
+        if self._is_watched(level, module, file, line, function):
+            self.watched.add(site)
+        return site
+
+    def _ask_watch(
+        self,
+        level: str | None,
+        module: str | None,
+        file: str | None,
+        line: int | None,
+        function: str | None,
+    ) -> bool:
+        place = (file, line, function)
+        return self._watch(
+            CallSite(_NAME, self._time_source, level, module, None, None, None, *place)
+        )
+
+
+class _SitesOfHead(dict[str, CallSite | None]):
+    __slots__ = ("_make",)
+
+    def __init__(self, make: Callable[[str], CallSite | None]) -> None:
+        self._make = make
+
+    def __missing__(self, tail: str) -> CallSite | None:
+        site = self[tail] = self._make(tail)
+        return site
 
 
 def _fields(part: CompiledPattern, text: str) -> dict[str, str] | None:
@@ -101,11 +145,11 @@ def _fields(part: CompiledPattern, text: str) -> dict[str, str] | None:
     return part.captured(match) if match else None
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=_MAX_PARTS)
 def _read_part(part: CompiledPattern, text: str) -> CallSite | None:
     """Heads and tails recur in other pairs: each module of a process has many call sites."""
     fields = _fields(part, text)
-    return None if fields is None else make_site(cann.PLOG.name, None, fields)
+    return None if fields is None else make_site(_NAME, None, fields)
 
 
 def _has_own_layout(head: CallSite, tail: CallSite) -> bool:

@@ -62,6 +62,12 @@ def may_report_progress(site: CallSite) -> bool:
 
 @lru_cache(maxsize=16_384)
 def traits_of(site: CallSite) -> SiteTraits:
+    return _shared_traits(site.without_process())
+
+
+@lru_cache(maxsize=16_384)
+def _shared_traits(site: CallSite) -> SiteTraits:
+    """Each new thread makes new sites of the same places in the code."""
     traits, function = format_traits(site.format), site.function or ""
     written_by = Writer.DRIVER if site.source_file in traits.driver_files else traits.written_by
     return SiteTraits(
