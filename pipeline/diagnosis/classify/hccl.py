@@ -2,9 +2,11 @@
 
 import re
 import tomllib
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
+
+import re2
 
 from ascendlog.pipeline.diagnosis.codes.catalogue import DATA
 from ascendlog.pipeline.model import CallSite
@@ -32,6 +34,8 @@ def _load_keywords() -> list[tuple[str, _Shape]]:
 
 
 _KEYWORDS: Final = _load_keywords()
+SIGNAL_PATTERNS: Final = tuple(re2.escape(keyword) for keyword, _ in _KEYWORDS)
+"""A line that matches none of these has no shape."""
 _SITE_FIELDS: Final = sorted({name for entry in _TABLE["site"] for name in entry})
 _site_fields: Final = attrgetter(*_SITE_FIELDS)
 
@@ -50,12 +54,20 @@ def _is_listed(values: tuple[str | None, ...]) -> bool:
     )
 
 
+@cache
+def _keywords() -> Any:
+    keywords = re2.Set.SearchSet()
+    for pattern in SIGNAL_PATTERNS:
+        keywords.Add(pattern)
+    keywords.Compile()
+    return keywords
+
+
 def read_signal(message: str) -> tuple[str, dict[str, str]] | None:
     """The kind and fields of a line that has one of the shapes in hccl_lines.toml."""
     line = message[:_MAX_LINE_LENGTH]
-    for keyword, shape in _KEYWORDS:
-        if keyword not in line:
-            continue
+    for index in sorted(_keywords().Match(line) or ()):
+        shape = _KEYWORDS[index][1]
         fields = {
             name: found[1]
             for name, pattern in shape.patterns.items()

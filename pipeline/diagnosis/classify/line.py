@@ -27,7 +27,9 @@ _PREAMBLE: Final = re.compile(
     r"ErrorNo: -?\d{1,10}\([^()]{0,80}\) ?"
     r"|\A.{0,300}? failed, detail: ?(?=\[PID|E\w\d{4}(?!: Inner Error))"
 )
+# The look-ahead lets `re` pass over most characters in one step.
 _DEVICE: Final = re.compile(
+    r"(?=[dlo(])"
     r"(?:\b(?:dev(?:ice)?_?[iI]d|device|logic(?:al)?_?[dD]ev(?:ice)?[iI]d)(?:=| ?: ?|\[)"
     r"|\bopen device |devdrv_device\(|\(NPU )(\d{1,2})\b"
 )
@@ -72,7 +74,8 @@ def analyze_line(
     elif fault and written_by is not Writer.CANN:
         # The id says more than the words beside it, and a site can change how it is handled.
         matches = tuple(s for s in matches if s.any_level or s not in doubted)
-    kind = kind_of(function, _PREAMBLE.sub("", text, 1))
+    may_have_preamble = "ErrorNo: " in text or " failed, detail:" in text
+    kind = kind_of(function, _PREAMBLE.sub("", text, 1) if may_have_preamble else text)
     strength = matches[0].strength if matches else 0
     # The black box's code for a failed task says less than the lines around it.
     if (
@@ -81,7 +84,7 @@ def analyze_line(
         and not (is_black_box(fault.code) and is_caused_by_software(fault.code))
     ):
         kind, strength = (LineKind.REASON, 2) if fault.is_raised else (LineKind.NOISE, 0)
-    device = _DEVICE.search(text)
+    device = _DEVICE.search(text) if "ev" in text or "(NPU " in text else None
     return LineAnalysis(
         text=text,
         kind=kind,

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from ascendlog.pipeline.diagnosis.classify.call_site import SiteTraits
-from ascendlog.pipeline.diagnosis.classify.hccl import read_signal
+from ascendlog.pipeline.diagnosis.classify.harmless import HarmlessLines
 from ascendlog.pipeline.diagnosis.classify.line import (
     MAX_ANALYZED_CHARS,
     LineAnalysis,
@@ -25,7 +25,7 @@ from ascendlog.pipeline.diagnosis.classify.tracebacks import MessageLine, StackF
 from ascendlog.pipeline.diagnosis.classify.trust import HARDWARE_WRITERS, quotes_cann
 from ascendlog.pipeline.diagnosis.codes.catalogue import API_FAMILIES, FAULT_FAMILIES
 from ascendlog.pipeline.diagnosis.codes.extract import find_codes
-from ascendlog.pipeline.diagnosis.codes.fault_lines import FaultEvent, read_fault
+from ascendlog.pipeline.diagnosis.codes.fault_lines import FaultEvent
 from ascendlog.pipeline.model import Code
 from ascendlog.pipeline.parsing.continuation import LogRecord, Mode
 from ascendlog.pipeline.parsing.traits import Writer
@@ -83,7 +83,7 @@ class RecordAnalyzer:
         self._analyze_line = partial(analyze_line, signatures)
         self._cached_line = lru_cache(_CACHED_LINES)(self._analyze_line)
         self._cached_record = lru_cache(_CACHED_LINES)(self._analyze_one_line)
-        self._cached_harmless = lru_cache(_CACHED_LINES)(self._is_harmless)
+        self._cached_harmless = lru_cache(_CACHED_LINES)(HarmlessLines(signatures).is_harmless)
 
     def analyze(self, record: LogRecord, traits: SiteTraits) -> RecordAnalysis | None:
         """Returns None if a quick check shows that a record below ERROR is harmless."""
@@ -101,12 +101,6 @@ class RecordAnalyzer:
         if signatures.needs_every_line or (not traits.from_cann and signatures.has_info_word(line)):
             return signatures.matches_at_info(line[:MAX_ANALYZED_CHARS].strip())
         return False
-
-    def _is_harmless(self, line: str) -> bool:
-        text = line.strip()
-        if "\\n" in text or self._signatures.matches_any_level(text):
-            return False
-        return not (find_codes(text) or read_signal(text) or read_fault(text))
 
     def _analyze_one_line(
         self, traits: SiteTraits, function: str | None, line: str
@@ -183,17 +177,15 @@ class RecordAnalyzer:
             for each in messages
         ]
         checked = [
-            self._analyze_line(message.source, message.function, message.text, writer)
-            if line.blames_hardware
-            else line
+            self._line(message, writer) if line.blames_hardware else line
             for line, message, writer in zip(lines, messages, writers, strict=True)
         ]
         return checked, not HARDWARE_WRITERS.isdisjoint(writers)
 
-    def _line(self, message: MessageLine) -> LineAnalysis:
+    def _line(self, message: MessageLine, writer: Writer = Writer.CANN) -> LineAnalysis:
         is_short = len(message.text) <= _MAX_CACHED_LENGTH
         analyze = self._cached_line if is_short else self._analyze_line
-        return analyze(message.source, message.function, message.text)
+        return analyze(message.source, message.function, message.text, writer)
 
 
 def _root_of(

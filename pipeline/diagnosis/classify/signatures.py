@@ -31,7 +31,7 @@ _DEFAULT_ACTIONS: Final[dict[Category | None, Action]] = {
     "user_code": "fix_job",
 }
 # RE2's default cache is too small for this many patterns in one automaton.
-_AUTOMATON_BYTES: Final = 24 << 20
+AUTOMATON_BYTES: Final = 24 << 20
 _MAX_CHIP_DIGITS: Final = 4
 
 
@@ -108,7 +108,6 @@ class Signatures:
             signature.id: [re2.compile(each) for each in signature.patterns if "<chip>" in each]
             for signature in self._ranked
         }
-        self._any_level = _compile([entry for entry in ranked if entry[1].any_level])
         own_any_level = [entry for entry in own if entry[1].any_level]
         at_info = [entry for entry in built_in if entry[1].info_words]
         self._at_info = _compile([*own_any_level, *at_info])
@@ -145,10 +144,6 @@ class Signatures:
                 if chip and chip.isdecimal() and len(chip) <= _MAX_CHIP_DIGITS:
                     return int(chip)
         return None
-
-    def matches_any_level(self, line: str) -> bool:
-        """This is far quicker than `match`, whose large automaton is built as lines need it."""
-        return bool(self._any_level.Match(line))
 
     def has_info_word(self, line: str) -> bool:
         return any(map(line.__contains__, self._info_words))
@@ -217,7 +212,7 @@ def _read(file: Traversable) -> Iterator[Signature]:
 def _compile(entries: Sequence[_Entry]) -> Any:
     options = re2.Options()
     options.log_errors = False
-    options.max_mem = _AUTOMATON_BYTES
+    options.max_mem = AUTOMATON_BYTES
     patterns = re2.Set.SearchSet(options)
     for file, signature in entries:
         try:

@@ -1,7 +1,7 @@
 """Splits a multi-line record into its message lines and its call stack."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 from typing import Final, NamedTuple
 
@@ -22,11 +22,12 @@ _PYTHON_FRAME: Final = re.compile(
 _REPORT_FRAME: Final = re.compile(
     r"\[FUNC:([^\]]{1,128})\]\[FILE:([^\]]{1,300})\]\[LINE:(\d{1,9})\]"
 )
+_SECTION_END: Final = " Error Message:"
 _split_sections: Final = re.compile(r"(?<=\S)(?:Ascend|Framework) Error Message:(?=\S)").split
 _is_advice: Final = re.compile(r"\s*(?:Possible Cause|Solution):").match
 # These are register dumps, C++ and MindSpore frames, and the source lines under those frames.
 _is_dump: Final = re.compile(
-    r"""<exception_print>(?:[^ ]*\s*$ | \S*=0x | \ ?0x)
+    r"""<exception_print>(?:\ ?0x | [^ ]*\s*$ | \S*=0x)
     | \s*frame\ \#\d | Exception\ raised\ from | [\s#\d-]*In\ file\  | \s+\S+\(\d+\):\ \S+$
     | \s*[\^~]+\s*$ | \s*\[Previous\ line\ repeated | \s*$ | \S+\.(?:cc|cpp|h):\d+\ \S+$""",
     re.VERBOSE,
@@ -52,12 +53,13 @@ class MessageLine(NamedTuple):
 
 
 def message_lines(
-    lines: Iterable[str], source: LineSource, function: str | None
+    lines: Sequence[str], source: LineSource, function: str | None
 ) -> Iterator[MessageLine]:
     """`source` and `function` are those of the record's header."""
-    return filter(
-        None, map(_BlockReader(source, function).read, filterfalse(_is_dump, _unescaped(lines)))
-    )
+    # A register dump has thousands of lines, so they are searched together.
+    text = "\n".join(lines)
+    split = _unescaped(lines) if "\\n" in text or _SECTION_END in text else lines
+    return filter(None, map(_BlockReader(source, function).read, filterfalse(_is_dump, split)))
 
 
 class _BlockReader:
@@ -134,7 +136,7 @@ def _unescaped(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         if "\\n" in line and not line.startswith("    "):
             yield from line.split("\\n")
-        elif " Error Message:" in line:
+        elif _SECTION_END in line:
             yield from _split_sections(line)
         else:
             yield line

@@ -139,6 +139,8 @@ _SPELLINGS: Final = (
         _within("atb"),
     ),
 )
+CODE_PATTERNS: Final = tuple(spelling.pattern for spelling in _SPELLINGS)
+"""A line that matches none of these holds no code."""
 
 
 class _Scanner:

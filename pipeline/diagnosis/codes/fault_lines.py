@@ -56,6 +56,11 @@ def read_fault(line: str) -> FaultEvent | None:
     )
 
 
+def fault_patterns() -> list[str]:
+    """A line that matches none of these holds no fault id."""
+    return [shape["pattern"] for _, shape in _shapes()[1]]
+
+
 @cache
 def _shapes() -> tuple[Any, list[tuple[Any, dict[str, Any]]]]:
     """One pass over a line finds its shape. Most lines have none, and need no more."""
