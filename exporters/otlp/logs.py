@@ -39,8 +39,9 @@ CREDIBLE_TIMES: Final = range(946_684_800 * SECOND_NS, 2**63)
 _MAX_SKEW_SECONDS: Final = 86_400
 _EVENTS_AT_ONCE: Final = 2048
 
-_RECORD: Final = Headers(2)
-_BODY: Final = Headers(LogRecord.BODY_FIELD_NUMBER, 1)
+# A bound method is quicker than a subscript on a subclass of dict.
+_record_header: Final = Headers(2).__getitem__
+_body_header: Final = Headers(LogRecord.BODY_FIELD_NUMBER, 1).__getitem__
 _TIME_TAG: Final = bytes([LogRecord.TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1])
 _TRACE_ID: Final = header(LogRecord.TRACE_ID_FIELD_NUMBER, 16)
 _SAMPLED: Final[bytes] = LogRecord(flags=1).SerializeToString()
@@ -62,23 +63,23 @@ def encode_logs(events: EventColumns, resources: Resources) -> Iterator[Resource
         part = slice(start, start + _EVENTS_AT_ONCE)
         offsets = events.offsets[part]
         times = _credible(events.times_ns[part]) if clock_is_usable else [NO_TIME] * len(offsets)
-        rows = zip(offsets, times, events.sites[part], events.messages[part], strict=True)
+        sites = map(_SITES.__getitem__, events.sites[part])
+        rows = zip(offsets, times, sites, events.messages[part], strict=True)
         groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
-        for offset, time_ns, site, message in rows:
-            thread, of_site = _SITES[site]
+        for offset, time_ns, (thread, site), message in rows:
             body, digits = message.encode(), b"%x" % offset
             record = b"".join(
                 (
-                    of_site,
+                    site,
                     _pack_time(time_ns),
-                    _BODY[len(body)],
+                    _body_header(len(body)),
                     body,
                     id_start[len(digits)],
                     digits,
                     endings.get(offset, ending),
                 )
             )
-            groups[thread].append(_RECORD[len(record)] + record)
+            groups[thread].append(_record_header(len(record)) + record)
         for thread, records in groups.items():
             yield ResourceGroup(origin + thread, records)
 
