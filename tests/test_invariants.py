@@ -131,6 +131,34 @@ def test_runs_of_any_format_are_read_as_single_lines_are(seed, monkeypatch):
     assert (fast.events, fast.accounts) == (general.events, general.accounts)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_register_dumps_among_other_formats_are_read_as_single_lines_are(seed, monkeypatch):
+    chance, lines = random.Random(seed), []
+    dump = ["<exception_print> 0x1f00: 0x0 0x7", "<exception_print>PC=0x1"]
+    samples = [line for _, line, _ in chance.sample(SAMPLES, 12)] + [
+        f"[2026-03-02-09:00:01.000123] [ascend] [{level}] [hdcdrv] [open 6] text"
+        for level in ("INFO", "ERROR")
+    ]
+    for _ in range(150):
+        line = chance.choice(samples)
+        lines += chance.choice(
+            [
+                [line],
+                [line, samples[-1]],
+                [line.replace("text", chance.choice(ODD_MESSAGES)), samples[-2]],
+                [damaged(line, chance)],
+                [plog("Work", "fine", level="INFO").rstrip(), line],
+                [*dump, damaged(dump[0], chance), f"{line} {dump[0]}", *dump],
+            ]
+        )
+    text = "\n".join(lines)
+    fast = read(text)
+    read_line_by_line(monkeypatch)
+    general = read(text)
+    assert (fast.events, fast.accounts) == (general.events, general.accounts)
+    assert fast.incidents == general.incidents
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_no_text_is_lost(seed):
     lines = mixed_log(random.Random(seed)).splitlines()

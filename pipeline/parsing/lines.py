@@ -107,7 +107,8 @@ class LineReader:
         if guessed and self._user_formats and (own := self._user_formats.read(body)):
             name, fields = own
             instant = clock.read(fields, runtime_ns, recent_ns) or instant
-            recurring = _describe(outer, name, fields, instant and instant.source, has_header=True)
+            source = instant.source if instant else None
+            recurring = _describe(outer, name, fields, source, has_header=True)
             message = fields.get("message", body)
         elif layout is None:
             recurring, message = (
@@ -122,7 +123,7 @@ class LineReader:
                 instant, logged = stamp
             captures = compiled.call_site.read(match)
             recurring = describe_site(outer, layout, captures, instant and instant.source)
-            message = body if layout.keeps_header else compiled.messages([match])[0]
+            message = body if layout.keeps_header else compiled.message(match)
         line = Line(matched, recurring, instant, logged, message, body, *astuple(recurring)[:6])
         if recurring.rank_label and recurring.rank_label in labels:
             line.sender = sender_of(None, None, None, recurring.rank_label)

@@ -169,10 +169,12 @@ class Parser:
         buffer.begin(run.record(last))
         parsed.notable += map(run.record, compress(range(last), watched))
         events = parsed.events
-        events.offsets += run.offsets[:last]
-        events.times_ns += run.times_ns[:last]
-        events.sites += run.sites[:last]
-        events.messages += run.messages[:last]
+        events.offsets += run.offsets
+        events.times_ns += run.times_ns
+        events.sites += run.sites
+        events.messages += run.messages
+        # This is quicker than slices, as each copy of a list touches all its objects twice.
+        del events.offsets[-1], events.times_ns[-1], events.sites[-1], events.messages[-1]
         if like and like.sender:
             parsed.senders.update(dict.fromkeys(run.offsets[:last], like.sender))
 
@@ -273,6 +275,9 @@ def _is_whole_record(line: Line, record: LogRecord) -> bool:
 
 
 def _runs(marks: Sequence[object]) -> Iterator[tuple[slice, bool]]:
+    if all(marks):
+        yield slice(0, len(marks)), True
+        return
     start = 0
     for marked, run in groupby(marks, bool):
         stop = start + len(list(run))

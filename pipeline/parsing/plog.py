@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import lru_cache, partial
-from operator import add, getitem
+from operator import add
 from typing import Final, NamedTuple
 
 import msgspec
@@ -90,7 +90,7 @@ class CallSiteCache(dict[str | None, "_SitesOfHead"]):
             self.clear()
             self.watched.clear()
             self._size = 0
-        return list(map(getitem, map(self.__getitem__, rows.heads), rows.tails))
+        return list(map(dict.__getitem__, map(self.__getitem__, rows.heads), rows.tails))
 
     def _join(self, head: CallSite | None, text: str) -> CallSite | None:
         self._size += 1

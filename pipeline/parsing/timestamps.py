@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
-from itertools import repeat
+from itertools import groupby, repeat
+from operator import add, floordiv, itemgetter
 from typing import Final, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from ascendlog.pipeline.model import NO_TIME, SECOND_NS
 from ascendlog.pipeline.parsing.elements import MONTHS
@@ -28,7 +32,7 @@ _DAY_NS: Final = 86_400 * SECOND_NS
 _YEARS: Final = range(1970, 2200)
 
 
-class Instant(NamedTuple):
+class Instant(Struct, frozen=True, gc=False):
     time_ns: int
     source: str
     year_guessed: bool = False
@@ -58,7 +62,7 @@ class Stamps(NamedTuple):
     """Returns one line's timestamp as it stands in the line."""
 
 
-class _StampKind(NamedTuple):
+class _StampKind(Struct, frozen=True, gc=False):
     """How a timestamp was read, and the numbers of its groups in the match."""
 
     source: str
@@ -68,7 +72,9 @@ class _StampKind(NamedTuple):
     fraction: int
 
     def text(self, match: re.Match[str]) -> str:
-        end = max(match.end(self.last), match.end(self.fraction or self.last))
+        end = match.end(self.last)
+        if self.fraction > self.last and match[self.fraction] is not None:
+            end = match.end(self.fraction)
         return match.string[match.start(self.first) : end]
 
 
@@ -102,7 +108,7 @@ class Clock(NamedTuple):
             instant = self._place(fields, year, runtime_ns)
             if instant.time_ns > recent_ns + 31 * _DAY_NS:
                 instant = self._place(fields, year - 1, runtime_ns)
-            return instant._replace(year_guessed=not runtime_ns)
+            return replace(instant, year_guessed=not runtime_ns)
         except ValueError:
             return None
 
@@ -121,8 +127,8 @@ class Clock(NamedTuple):
         if known is None:
             return None
         time_ns, repeats_after_ns, kind = known
-        if kind.fraction and (fraction := match[kind.fraction]):
-            time_ns += _fraction_ns(fraction)
+        if kind.fraction:
+            time_ns += _fraction_ns(match[kind.fraction])
         time_ns = time_ns or _JUST_AFTER_BOOT_NS
         return Instant(time_ns, kind.source, kind.year_guessed, repeats_after_ns), kind.text(match)
 
@@ -134,28 +140,30 @@ class Clock(NamedTuple):
         recent_ns: int,
     ) -> Stamps:
         """Reads the leading matches whose timestamps are valid, unambiguous and of one kind."""
-        seconds = map(
-            _whole_second,
-            repeat(pattern),
+        seconds = zip(
             map(pattern.second.read, matches),
-            repeat(self.zone),
-            repeat(self.source),
-            (each - each % SECOND_NS for each in runtimes_ns),
-            repeat(recent_ns - recent_ns % _DAY_NS),
+            map(floordiv, runtimes_ns, repeat(SECOND_NS)),
+            strict=False,
         )
+        day_ns = recent_ns - recent_ns % _DAY_NS
         times_ns: list[int] = []
         kind = None
-        for known, match in zip(seconds, matches, strict=False):
+        for (second, runtime), lines in groupby(seconds):
+            known = _whole_second(
+                pattern, second, self.zone, self.source, runtime * SECOND_NS, day_ns
+            )
             if (
                 known is None
                 or known.repeats_after_ns
                 or known.kind != (kind := kind or known.kind)
             ):
                 break
-            fraction = match[group] if (group := known.kind.fraction) else None
-            times_ns.append(known.time_ns + _fraction_ns(fraction) if fraction else known.time_ns)
+            times_ns += [known.time_ns for _ in lines]
         if kind is None:
             return Stamps([], "", False, str)
+        if kind.fraction:
+            fractions = map(itemgetter(kind.fraction), matches)
+            times_ns = list(map(add, times_ns, map(_fraction_ns, fractions)))
         return Stamps(times_ns, kind.source, kind.year_guessed, lambda row: kind.text(matches[row]))
 
     def _place(self, fields: Fields, year: int, runtime_ns: int) -> Instant:
@@ -189,13 +197,13 @@ def _whole_second(
     instant = Clock(zone, source).read(pattern.second.fields(second), runtime_ns, recent_ns)
     if instant is None:
         return None
-    time_ns, source, year_guessed, repeats_after_ns = instant
+    time_ns, source, year_guessed, repeats_after_ns = astuple(instant)
     kind = _StampKind(source, year_guessed, *pattern.timestamp_groups(second))
     return _WholeSecond(time_ns - time_ns % SECOND_NS, repeats_after_ns, kind)
 
 
-def _fraction_ns(fraction: str) -> int:
-    return int(f"{fraction.replace('.', '')}000000"[:6]) * 1000
+def _fraction_ns(fraction: str | None) -> int:
+    return int(fraction.replace(".", "")[:6].ljust(6, "0")) * 1000 if fraction else 0
 
 
 def _time_ns(fields: Fields, year: int, zone: tzinfo) -> int:
@@ -209,7 +217,7 @@ def _readings(fields: Fields, year: int, zone: tzinfo) -> tuple[int, int]:
     first_ns, second_ns = _whole_seconds(
         year, month, day, fields["hour"], fields["minute"], fields["second"], zone
     )
-    fraction_ns = _fraction_ns(fields.get("fraction", ""))
+    fraction_ns = _fraction_ns(fields.get("fraction"))
     return first_ns + fraction_ns, second_ns + fraction_ns
 
 

@@ -53,14 +53,17 @@ class CompiledPattern:
 
     def captured(self, match: re.Match[str]) -> dict[str, str]:
         texts = match.groups()
-        return dict(compress(zip(self.fields, texts, strict=True), texts))
+        return dict(zip(compress(self.fields, texts), filter(None, texts), strict=False))
+
+    def message(self, match: re.Match[str]) -> str:
+        """The text after the match, behind the text of its `message` field if it has one."""
+        rest = match.string[match.end() :]
+        if not self._messages.groups:
+            return rest
+        return next(filter(None, self._messages.read(match)), "") + rest
 
     def messages(self, matches: Sequence[re.Match[str]]) -> list[str]:
-        """The text after each match, behind the text of its `message` field if it has one."""
-        if not self._messages.groups:
-            return [match.string[match.end() :] for match in matches]
-        read = self._messages.read
-        return [next(filter(None, read(m)), "") + m.string[m.end() :] for m in matches]
+        return list(map(self.message, matches))
 
     def timestamp_groups(self, second: Captures) -> tuple[int, int, int]:
         """The first and last group of a timestamp's whole second, and its fraction's or else 0."""
