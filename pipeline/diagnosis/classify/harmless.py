@@ -1,5 +1,7 @@
 """Shows in one pass that a line below ERROR says nothing to diagnosis. Nearly all are such."""
 
+from functools import lru_cache
+
 import re2
 
 from ascendlog.pipeline.diagnosis.classify.hccl import SIGNAL_PATTERNS, read_signal
@@ -31,3 +33,9 @@ class HarmlessLines:
         if min(positions) < self._faults:
             return False
         return not (find_codes(text) or read_signal(text) or read_fault(text))
+
+
+@lru_cache(maxsize=4)
+def harmless_lines(signatures: Signatures) -> HarmlessLines:
+    """A consumer has an engine for each partition, and they must share the automaton's memory."""
+    return HarmlessLines(signatures)

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from ascendlog.pipeline.diagnosis.classify.call_site import SiteTraits
-from ascendlog.pipeline.diagnosis.classify.harmless import HarmlessLines
+from ascendlog.pipeline.diagnosis.classify.harmless import harmless_lines
 from ascendlog.pipeline.diagnosis.classify.line import (
     MAX_ANALYZED_CHARS,
     LineAnalysis,
@@ -83,7 +83,7 @@ class RecordAnalyzer:
         self._analyze_line = partial(analyze_line, signatures)
         self._cached_line = lru_cache(_CACHED_LINES)(self._analyze_line)
         self._cached_record = lru_cache(_CACHED_LINES)(self._analyze_one_line)
-        self._cached_harmless = lru_cache(_CACHED_LINES)(HarmlessLines(signatures).is_harmless)
+        self._cached_harmless = lru_cache(_CACHED_LINES)(harmless_lines(signatures).is_harmless)
 
     def analyze(self, record: LogRecord, traits: SiteTraits) -> RecordAnalysis | None:
         """Returns None if a quick check shows that a record below ERROR is harmless."""
