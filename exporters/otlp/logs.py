@@ -58,20 +58,21 @@ def encode_logs(events: EventColumns, resources: Resources) -> Iterator[Resource
     endings = _endings(events.details, ending)
     id_start = _id_starts(len(id_suffix))
     clock_is_usable = abs(events.origin.clock_skew_seconds) < _MAX_SKEW_SECONDS
+    first_ns, end_ns = (CREDIBLE_TIMES.start, CREDIBLE_TIMES.stop) if clock_is_usable else (0, 0)
 
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         part = slice(start, start + _EVENTS_AT_ONCE)
-        offsets = events.offsets[part]
-        times = _credible(events.times_ns[part]) if clock_is_usable else [NO_TIME] * len(offsets)
         sites = map(_SITES.__getitem__, events.sites[part])
-        rows = zip(offsets, times, sites, events.messages[part], strict=True)
+        rows = zip(
+            events.offsets[part], events.times_ns[part], sites, events.messages[part], strict=True
+        )
         groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
         for offset, time_ns, (thread, site), message in rows:
             body, digits = message.encode(), b"%x" % offset
             record = b"".join(
                 (
                     site,
-                    _pack_time(time_ns),
+                    _pack_time(time_ns if first_ns <= time_ns < end_ns else NO_TIME),
                     _body_header(len(body)),
                     body,
                     id_start[len(digits)],
@@ -82,13 +83,6 @@ def encode_logs(events: EventColumns, resources: Resources) -> Iterator[Resource
             groups[thread].append(_record_header(len(record)) + record)
         for thread, records in groups.items():
             yield ResourceGroup(origin + thread, records)
-
-
-def _credible(times_ns: list[int]) -> list[int]:
-    if min(times_ns) in CREDIBLE_TIMES and max(times_ns) in CREDIBLE_TIMES:
-        return times_ns
-    first, end = CREDIBLE_TIMES.start, CREDIBLE_TIMES.stop
-    return [time if first <= time < end else NO_TIME for time in times_ns]
 
 
 @lru_cache

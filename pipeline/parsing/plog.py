@@ -32,9 +32,9 @@ def _source(element: pp.ParserElement) -> str:
 # This gives one row for every line. It only cuts out the head and the second, which takes half the
 # time of matching them. They recur, and are checked against the grammar when they are first seen.
 # A line that a device wrote before it knew the date gives a row without a head.
-# So does one with a very long head: `re` skips any characters far faster than it tests each.
+# A head of the usual length is found from behind, as `re` skips far faster than it tests.
 _ROWS: Final = re.compile(
-    r"(?:(\[.{1,80}\): ?+)(2.{18})\.([0-9]{3}\.[0-9]{3})"
+    r"(?:(\[(?:.{1,64}\)|[^)\n]{65,450}+\)): ?+)(2.{18})\.([0-9]{3}\.[0-9]{3})"
     f"({_source(cann.USUAL_TAIL)}|(?!{_source(cann.RIVAL_TAILS)}){_source(cann.PLOG_TAIL)})|)(.*)\n"
 )
 _HEAD: Final = to_regex(cann.HEAD)
