@@ -5,7 +5,6 @@ from binascii import unhexlify
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import repeat
 from typing import Final
 
 from opentelemetry.proto.logs.v1 import logs_pb2
@@ -40,8 +39,9 @@ CREDIBLE_TIMES: Final = range(946_684_800 * SECOND_NS, 2**63)
 _MAX_SKEW_SECONDS: Final = 86_400
 _EVENTS_AT_ONCE: Final = 2048
 
-_RECORD: Final = Headers(2)
-_BODY: Final = Headers(LogRecord.BODY_FIELD_NUMBER, 1)
+# A bound method is quicker than a subscript on a subclass of dict.
+_record_header: Final = Headers(2).__getitem__
+_body_header: Final = Headers(LogRecord.BODY_FIELD_NUMBER, 1).__getitem__
 _TIME_TAG: Final = bytes([LogRecord.TIME_UNIX_NANO_FIELD_NUMBER << 3 | 1])
 _TRACE_ID: Final = header(LogRecord.TRACE_ID_FIELD_NUMBER, 16)
 _SAMPLED: Final[bytes] = LogRecord(flags=1).SerializeToString()
@@ -58,38 +58,31 @@ def encode_logs(events: EventColumns, resources: Resources) -> Iterator[Resource
     endings = _endings(events.details, ending)
     id_start = _id_starts(len(id_suffix))
     clock_is_usable = abs(events.origin.clock_skew_seconds) < _MAX_SKEW_SECONDS
+    first_ns, end_ns = (CREDIBLE_TIMES.start, CREDIBLE_TIMES.stop) if clock_is_usable else (0, 0)
 
     for start in range(0, len(events), _EVENTS_AT_ONCE):
         part = slice(start, start + _EVENTS_AT_ONCE)
-        offsets = events.offsets[part]
-        threads, sites = zip(*map(_SITES.__getitem__, events.sites[part]), strict=True)
-        bodies = list(map(str.encode, events.messages[part]))
-        times = _credible(events.times_ns[part]) if clock_is_usable else [NO_TIME] * len(offsets)
-        hex_offsets = (b"%x " * len(offsets) % tuple(offsets)).split()
-        # Column by column, so that no Python instruction runs for a piece of a record.
-        pieces = zip(
-            sites,
-            map(_pack_time, times),
-            map(_BODY.__getitem__, map(len, bodies)),
-            bodies,
-            map(id_start.__getitem__, map(len, hex_offsets)),
-            hex_offsets,
-            map(endings.get, offsets, repeat(ending)),
-            strict=True,
+        sites = map(_SITES.__getitem__, events.sites[part])
+        rows = zip(
+            events.offsets[part], events.times_ns[part], sites, events.messages[part], strict=True
         )
         groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
-        header_of = _RECORD.__getitem__
-        for thread, record in zip(threads, map(b"".join, pieces), strict=True):
-            groups[thread].append(header_of(len(record)) + record)
+        for offset, time_ns, (thread, site), message in rows:
+            body, digits = message.encode(), b"%x" % offset
+            record = b"".join(
+                (
+                    site,
+                    _pack_time(time_ns if first_ns <= time_ns < end_ns else NO_TIME),
+                    _body_header(len(body)),
+                    body,
+                    id_start[len(digits)],
+                    digits,
+                    endings.get(offset, ending),
+                )
+            )
+            groups[thread].append(_record_header(len(record)) + record)
         for thread, records in groups.items():
             yield ResourceGroup(origin + thread, records)
-
-
-def _credible(times_ns: list[int]) -> list[int]:
-    if min(times_ns) in CREDIBLE_TIMES and max(times_ns) in CREDIBLE_TIMES:
-        return times_ns
-    first, end = CREDIBLE_TIMES.start, CREDIBLE_TIMES.stop
-    return [time if first <= time < end else NO_TIME for time in times_ns]
 
 
 @lru_cache

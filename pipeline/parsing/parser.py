@@ -1,6 +1,5 @@
 """Turns the chunks of a stream into events, and picks out the records worth diagnosing."""
 
-import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +17,7 @@ from ascendlog.pipeline.parsing.container_lines import JoinedLine, rejoin
 from ascendlog.pipeline.parsing.continuation import LogRecord, Mode
 from ascendlog.pipeline.parsing.lines import Line, LineReader, UserFormats, clean
 from ascendlog.pipeline.parsing.multiline import MAX_WAITING, MultilineBuffer
+from ascendlog.pipeline.parsing.register_dumps import split_dumps
 from ascendlog.pipeline.parsing.runs import Run, can_lead_run, read_run
 from ascendlog.pipeline.parsing.senders import Sender, place, split_events
 from ascendlog.pipeline.parsing.shared_lines import split_writers
@@ -29,11 +29,6 @@ MAX_LABELS: Final = 16_384
 _MIN_PATIENCE: Final = 3
 _MAX_PATIENCE: Final = 24
 _FIRST_WINDOW: Final = 8
-# Firmware prints thousands of register lines at a fault. They have no further colon and no
-# parenthesis, so they cannot hold a header or change the mode of their record.
-_is_register_dump: Final = re.compile(
-    rb"<exception_print>(?: 0x[0-9a-f]+:)?[ -'*-9;-~]*\n"
-).fullmatch
 
 
 class ParserState(Struct, omit_defaults=True):
@@ -121,20 +116,11 @@ class Parser:
             return parsed
 
         clock = clock._replace(written_ns=chunk.written_ns or chunk.observed_ns)
-        text = self._decode(new.data)
-        rows = plog.split_rows(clean(text if text.endswith("\n") else text + "\n"))
-        cache = self._sites_for(clock)
-        sites = cache.of(rows)
-        for span, is_plog in _runs(sites):
-            if is_plog and (times := plog.times_of(rows, span, clock)):
-                known = cast("list[CallSite]", sites[span])
-                run = Run(times, known, rows.messages[span], partial(rows.timestamp, span.start))
-                run.offsets, run.numbers = new.offsets[span], new.numbers[span]
-                self._take_run(
-                    state.buffer, parsed, run, map(cache.watched.__contains__, map(id, known))
-                )
-            else:
-                self._take_other_lines(state, parsed, new, span, clock)
+        for part, is_dump in split_dumps(new):
+            if not is_dump:
+                self._take_text(state, parsed, part, clock)
+            elif not state.buffer.extend(self._decode(part.data), part.numbers[0]):
+                self._take_lines(state, parsed, part, range(len(part.lines)), clock)
         return parsed
 
     def close(self, state: ParserState, events: EventColumns, clock: Clock) -> Parsed:
@@ -154,6 +140,20 @@ class Parser:
             self._sites[clock.source] = plog.CallSiteCache(clock.source, self._watch)
         return self._sites[clock.source]
 
+    def _take_text(self, state: ParserState, parsed: Parsed, new: ChunkLines, clock: Clock) -> None:
+        text = self._decode(new.data)
+        rows = plog.split_rows(clean(text if text.endswith("\n") else text + "\n"))
+        cache = self._sites_for(clock)
+        sites = cache.of(rows)
+        for span, is_plog in _runs(sites):
+            if is_plog and (times := plog.times_of(rows, span, clock)):
+                known = cast("list[CallSite]", sites[span])
+                run = Run(times, known, rows.messages[span], partial(rows.timestamp, span.start))
+                run.offsets, run.numbers = new.offsets[span], new.numbers[span]
+                self._take_run(state.buffer, parsed, run, map(cache.watched.__contains__, known))
+            else:
+                self._take_lines(state, parsed, new, range(span.start, span.stop), clock)
+
     def _take_run(
         self, buffer: MultilineBuffer, parsed: Parsed, run: Run, watched: Iterable[bool]
     ) -> None:
@@ -169,21 +169,14 @@ class Parser:
         buffer.begin(run.record(last))
         parsed.notable += map(run.record, compress(range(last), watched))
         events = parsed.events
-        events.offsets += run.offsets[:last]
-        events.times_ns += run.times_ns[:last]
-        events.sites += run.sites[:last]
-        events.messages += run.messages[:last]
+        events.offsets += run.offsets
+        events.times_ns += run.times_ns
+        events.sites += run.sites
+        events.messages += run.messages
+        # This is quicker than slices, as each copy of a list touches all its objects twice.
+        del events.offsets[-1], events.times_ns[-1], events.sites[-1], events.messages[-1]
         if like and like.sender:
             parsed.senders.update(dict.fromkeys(run.offsets[:last], like.sender))
-
-    def _take_other_lines(
-        self, state: ParserState, parsed: Parsed, new: ChunkLines, span: slice, clock: Clock
-    ) -> None:
-        for part, is_dump in _runs(list(map(_is_register_dump, new.lines[span]))):
-            rows = range(span.start + part.start, span.start + part.stop)
-            dump = self._decode(b"".join(new.lines[rows.start : rows.stop])) if is_dump else ""
-            if not (dump and state.buffer.extend(dump, new.numbers[rows.start])):
-                self._take_lines(state, parsed, new, rows, clock)
 
     def _take_lines(
         self, state: ParserState, parsed: Parsed, new: ChunkLines, rows: range, clock: Clock
@@ -282,6 +275,9 @@ def _is_whole_record(line: Line, record: LogRecord) -> bool:
 
 
 def _runs(marks: Sequence[object]) -> Iterator[tuple[slice, bool]]:
+    if all(marks):
+        yield slice(0, len(marks)), True
+        return
     start = 0
     for marked, run in groupby(marks, bool):
         stop = start + len(list(run))
