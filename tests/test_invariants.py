@@ -236,3 +236,13 @@ def test_hostile_lines_are_read(head):
     """At this length, anything worse than linear would not end."""
     text = "".join(f"{head}{unit * (200_000 // len(unit))}!\n" for unit in HOSTILE)
     assert "".join(event.message for event in read(text).events).count("!") == len(HOSTILE)
+
+
+def test_a_plog_line_that_quotes_python_means_the_same_at_the_end_of_a_chunk():
+    first = plog("Compile", "failed") + plog("Build", "Traceback (most recent call last):")
+    rest = plog("Run", "done", 1, level="INFO")
+
+    whole, parts = read(first + rest), read(chunk(first), chunk(rest, offset=len(first)))
+
+    assert parts.accounts == whole.accounts
+    assert [each.error_count for each in parts.incidents] == [2]

@@ -15,6 +15,7 @@ from ascendlog.pipeline.parsing import plog
 from ascendlog.pipeline.parsing.chunk_lines import ChunkLines, split_lines
 from ascendlog.pipeline.parsing.container_lines import JoinedLine, rejoin
 from ascendlog.pipeline.parsing.continuation import LogRecord, Mode
+from ascendlog.pipeline.parsing.grammar import cann
 from ascendlog.pipeline.parsing.lines import Line, LineReader, UserFormats, clean
 from ascendlog.pipeline.parsing.multiline import MAX_WAITING, MultilineBuffer
 from ascendlog.pipeline.parsing.register_dumps import split_dumps
@@ -256,6 +257,9 @@ class Parser:
             events.times_ns.insert(row, record.time_ns)
             events.sites.insert(row, record.site)
             events.messages.insert(row, "\n".join(record.lines))
+            if record.mode and len(record.lines) == 1 and record.site.format == cann.PLOG.name:
+                # Such a line only quotes Python. It must mean the same here as within a run.
+                record.mode = Mode.PLAIN
             if record.sender:
                 parsed.senders[record.offset] = record.sender
             if record.revision:
