@@ -2,8 +2,6 @@
 
 from typing import Final
 
-from ascendlog.exporters.store.filters import INCIDENT_END
-
 EVENT_ID: Final = "lower(hex(position)) || '-' || stream"
 EVENT_FIELDS: Final = f"""
     {EVENT_ID} AS id, timestamp, host, level, module, pid, message,
@@ -31,56 +29,73 @@ SELECT {EVENT_FIELDS} FROM stored.events SEMI JOIN repeated ON key = hash(stream
 QUALIFY {LAST_COPY}
 """
 
-# This is the rule of pipeline/diagnosis/incidents/processes.py in SQL. It is needed because the
-# file that names a chip can arrive after the engine has forgotten the incident. A record that
-# was written more than an hour apart is ignored, because pids are reused.
-# The first release stored no action, basis or title. They come from `supplied_actions`.
-# A filter on the view could not reach past its window function, so the macro takes the time.
+
+def newest_copies(copies: str, newest_first: str) -> str:
+    """Return a query for one row of each id. Only repeated ids go through the slow window."""
+    return f"""
+    WITH repeated AS MATERIALIZED (SELECT id FROM {copies} GROUP BY id HAVING count(*) > 1)
+    FROM {copies} ANTI JOIN repeated USING (id)
+    UNION ALL
+    FROM {copies} SEMI JOIN repeated USING (id)
+    QUALIFY row_number() OVER (PARTITION BY id ORDER BY {newest_first}) = 1
+    """
+
+
+def latest_incidents(candidates: str | None = None) -> str:
+    """Return a query for the newest revision of each incident with a copy that passes a test.
+
+    A filter on the result could not reach past the joins, so `candidates` narrows their input.
+    It sees the columns as they were stored, without an action, rank or chip that is filled in here.
+    """
+    wanted = f"id IN (SELECT id FROM stored.incidents WHERE {candidates})" if candidates else "true"
+    # The first join is the rule of pipeline/diagnosis/incidents/processes.py in SQL. It is needed
+    # because the file that names a chip can arrive after the engine has forgotten the incident.
+    # A record that was written more than an hour apart is ignored, because pids are reused.
+    # The first release stored no action, basis or title. They come from `supplied_actions`.
+    return f"""
+    WITH copies AS MATERIALIZED (FROM stored.incidents WHERE {wanted})
+    SELECT incident.* REPLACE (
+        coalesce(incident.action, supplied.action, 'investigate') AS action,
+        coalesce(incident.basis, supplied.basis, 'none') AS basis,
+        coalesce(incident.title, supplied.title) AS title,
+        coalesce(supplied.advice, incident.advice) AS advice,
+        coalesce(incident.rank, process.rank) AS rank,
+        coalesce(incident.logical_device, process.logical_device) AS logical_device,
+        coalesce(incident.physical_device, process.physical_device) AS physical_device
+    )
+    FROM ({newest_copies("copies", "revision DESC, written DESC")}) AS incident
+    LEFT JOIN (
+        SELECT
+            id,
+            arg_max(rank, written) AS rank,
+            arg_max(logical_device, written) AS logical_device,
+            arg_max(physical_device, written) AS physical_device
+        FROM (
+            SELECT id, known.*, coalesce(
+                failed.logical_device,
+                arg_max(known.logical_device, known.written) OVER (PARTITION BY id)
+            ) AS failed_device
+            FROM copies AS failed JOIN stored.processes AS known USING (host, scope, pid)
+            WHERE abs(epoch(known.written) - epoch(failed.written)) <= 3600 AND id IN (
+                SELECT id FROM copies
+                WHERE rank IS NULL OR logical_device IS NULL OR physical_device IS NULL
+            )
+        )
+        WHERE coalesce(logical_device = failed_device, true)
+        GROUP BY id
+    ) AS process USING (id)
+    LEFT JOIN latest.supplied_actions AS supplied
+        ON supplied.cause = if(incident.action IS NULL, incident.cause, NULL)
+        AND supplied.code IS NOT DISTINCT FROM incident.code
+    """
+
+
 _INCIDENTS: Final = f"""
 CREATE TABLE IF NOT EXISTS latest.supplied_actions (
     cause VARCHAR, code VARCHAR, action VARCHAR, basis VARCHAR, title VARCHAR, advice VARCHAR
 );
 
-CREATE OR REPLACE MACRO latest.incidents_since(since) AS TABLE
-WITH copies AS NOT MATERIALIZED (
-    FROM stored.incidents
-    WHERE since IS NULL OR id IN (SELECT id FROM stored.incidents WHERE {INCIDENT_END} >= since)
-)
-SELECT incident.* REPLACE (
-    coalesce(incident.action, supplied.action, 'investigate') AS action,
-    coalesce(incident.basis, supplied.basis, 'none') AS basis,
-    coalesce(incident.title, supplied.title) AS title,
-    coalesce(supplied.advice, incident.advice) AS advice,
-    coalesce(incident.rank, process.rank) AS rank,
-    coalesce(incident.logical_device, process.logical_device) AS logical_device,
-    coalesce(incident.physical_device, process.physical_device) AS physical_device
-)
-FROM (
-    FROM copies
-    QUALIFY row_number() OVER (PARTITION BY id ORDER BY revision DESC, written DESC) = 1
-) AS incident
-LEFT JOIN (
-    SELECT
-        id,
-        arg_max(rank, written) AS rank,
-        arg_max(logical_device, written) AS logical_device,
-        arg_max(physical_device, written) AS physical_device
-    FROM (
-        SELECT id, known.*, coalesce(
-            failed.logical_device,
-            arg_max(known.logical_device, known.written) OVER (PARTITION BY id)
-        ) AS failed_device
-        FROM copies AS failed JOIN stored.processes AS known USING (host, scope, pid)
-        WHERE abs(epoch(known.written) - epoch(failed.written)) <= 3600
-    )
-    WHERE coalesce(logical_device = failed_device, true)
-    GROUP BY id
-) AS process USING (id)
-LEFT JOIN latest.supplied_actions AS supplied
-    ON supplied.cause = if(incident.action IS NULL, incident.cause, NULL)
-    AND supplied.code IS NOT DISTINCT FROM incident.code;
-
-CREATE OR REPLACE VIEW latest.incidents AS FROM latest.incidents_since(NULL::TIMESTAMPTZ);
+CREATE OR REPLACE VIEW latest.incidents AS {latest_incidents()};
 
 CREATE OR REPLACE VIEW incidents AS
 SELECT * EXCLUDE (duplicate_of, written) FROM latest.incidents WHERE duplicate_of IS NULL

@@ -17,7 +17,8 @@ from ascendlog.exporters.store.filters import (
     Filters,
     condition,
 )
-from ascendlog.pipeline.failure_key import failure_key
+from ascendlog.exporters.store.views import latest_incidents
+from ascendlog.pipeline.failure_key import failure_key, message_pattern
 from ascendlog.pipeline.model import Incident, InputError
 
 GROUPINGS: Final = {
@@ -31,7 +32,6 @@ GROUPINGS: Final = {
     "namespace": ("namespace",),
     "user": ("user",),
 }
-_LISTED: Final = "latest.incidents WHERE duplicate_of IS NULL"
 # DuckDB's own way to write a time in JSON is not RFC 3339.
 _FOR_JSON: Final = """* EXCLUDE (written) REPLACE (
     strftime(start::TIMESTAMP, '%Y-%m-%dT%H:%M:%S.%fZ') AS start,
@@ -55,27 +55,32 @@ class IncidentGroup(msgspec.Struct, frozen=True):
 
 def find_incidents(database: Database, filters: Filters, limit: int | None) -> list[Incident]:
     """Return the last `limit` matching incidents, in time order."""
-    where = condition(filters, ON_INCIDENTS)
+    listed = _matching(filters)
     found = database.structs(
         Incident,
-        f"SELECT {_FOR_JSON} FROM latest.incidents_since($since::TIMESTAMPTZ) "
-        f"WHERE duplicate_of IS NULL AND {where.sql} "
+        f"SELECT {_FOR_JSON} FROM {listed.sql} "
         "ORDER BY coalesce(start, written) DESC, id DESC LIMIT $limit",
-        {**where.parameters, "since": filters.since, "limit": limit},
+        {**listed.parameters, "limit": limit},
     )
     return found[::-1]
 
 
+def unordered_incidents(database: Database, filters: Filters) -> list[Incident]:
+    """Return all matching incidents. Sorting them would take as long as reading them."""
+    listed = _matching(filters)
+    return database.structs(Incident, f"SELECT {_FOR_JSON} FROM {listed.sql}", listed.parameters)
+
+
 def group_incidents(database: Database, filters: Filters, by: str) -> list[IncidentGroup]:
     """Return the groups, largest first."""
-    return _groups(database, condition(filters, ON_INCIDENTS), GROUPINGS[by])
+    return _groups(database, _matching(filters), GROUPINGS[by])
 
 
 def incident_by_prefix(database: Database, prefix: str) -> Incident | None:
     """Find an incident by the start of its id. The id of a duplicate finds the original."""
     found = list(
         database.rows(
-            "SELECT id, duplicate_of FROM latest.incidents WHERE starts_with(id, $prefix) "
+            f"SELECT id, duplicate_of FROM ({latest_incidents('starts_with(id, $prefix)')}) "
             "ORDER BY duplicate_of IS NOT NULL, id",
             {"prefix": prefix},
         )
@@ -90,7 +95,7 @@ def incident_by_prefix(database: Database, prefix: str) -> Incident | None:
         )
     # Retention may have deleted the original and left its duplicate.
     [row] = database.rows(
-        "FROM latest.incidents WHERE id IN ($id, $named) ORDER BY id <> $id LIMIT 1",
+        f"FROM ({latest_incidents('id IN ($id, $named)')}) ORDER BY id <> $id LIMIT 1",
         {"id": ids[0], "named": found[0]["id"]},
     )
     return msgspec.convert(row, Incident)
@@ -99,11 +104,15 @@ def incident_by_prefix(database: Database, prefix: str) -> Incident | None:
 def same_failure(database: Database, incident: Incident) -> list[IncidentGroup]:
     """Group the other incidents of the same failure by chip."""
     key = failure_key(incident)
-    candidates = find_incidents(database, Filters(causes=[incident.cause]), None)
-    ids = [
-        other.id for other in candidates if other.id != incident.id and failure_key(other) == key
-    ]
-    return _groups(database, Condition("id IN $ids", {"ids": ids}), GROUPINGS["chip"])
+    test = "cause = $cause AND code IS NOT DISTINCT FROM $code"
+    values: dict[str, object] = {"cause": key.cause, "code": key.code}
+    if key.cause == "unknown":
+        query = f"SELECT DISTINCT root_cause.message FROM stored.incidents WHERE {test}"
+        lines = database.select(query, values).rows
+        values["lines"] = [line for (line,) in lines if message_pattern(line) == key.pattern]
+        test += " AND root_cause.message IN $lines"
+    others = Condition(f"{test} AND id <> $id", {**values, "id": incident.id})
+    return _groups(database, _listed(test, others), GROUPINGS["chip"])
 
 
 def chip_history(database: Database, incident: Incident) -> list[IncidentGroup]:
@@ -112,7 +121,7 @@ def chip_history(database: Database, incident: Incident) -> list[IncidentGroup]:
         "id <> $id AND host = $host AND ($chip IS NULL OR physical_device = $chip)",
         {"id": incident.id, "host": incident.host, "chip": incident.physical_device},
     )
-    return _groups(database, same_chip, GROUPINGS["cause"])
+    return _groups(database, _listed("host = $host", same_chip), GROUPINGS["cause"])
 
 
 def incidents_without_action(database: Database) -> list[Incident]:
@@ -159,7 +168,7 @@ def root_lines_before(database: Database, time: datetime) -> list[str]:
 
 
 def stored_causes(database: Database) -> list[str]:
-    rows = database.select(f"SELECT DISTINCT cause FROM {_LISTED} ORDER BY cause").rows
+    rows = database.select("SELECT DISTINCT cause FROM incidents ORDER BY cause").rows
     return [cause for (cause,) in rows]
 
 
@@ -170,7 +179,21 @@ def stored_names(location: str, column: str) -> list[str]:
         return [name for (name,) in rows if name is not None]
 
 
-def _groups(database: Database, where: Condition, key: Sequence[str]) -> list[IncidentGroup]:
+def _matching(filters: Filters) -> Condition:
+    # The first release stored no action or basis, so these cannot narrow the stored copies.
+    candidates = condition(msgspec.structs.replace(filters, actions=(), bases=()), ON_INCIDENTS)
+    return _listed(
+        candidates.sql if candidates.parameters else None, condition(filters, ON_INCIDENTS)
+    )
+
+
+def _listed(candidates: str | None, where: Condition) -> Condition:
+    """Return what follows FROM in a query for the incidents that pass, without duplicates."""
+    sql = f"({latest_incidents(candidates)}) WHERE duplicate_of IS NULL AND {where.sql}"
+    return Condition(sql, where.parameters)
+
+
+def _groups(database: Database, listed: Condition, key: Sequence[str]) -> list[IncidentGroup]:
     rows = database.rows(
         f"""
         SELECT
@@ -179,10 +202,10 @@ def _groups(database: Database, where: Condition, key: Sequence[str]) -> list[In
             count(DISTINCT host) AS hosts,
             min(start) AS first_seen,
             max(coalesce("end", start)) AS last_seen
-        FROM {_LISTED} AND {where.sql}
+        FROM {listed.sql}
         GROUP BY key
         ORDER BY incidents DESC, last_seen DESC, key
         """,
-        where.parameters,
+        listed.parameters,
     )
     return [IncidentGroup(**row) for row in rows]

@@ -5,7 +5,8 @@ from typing import Final, NamedTuple
 
 from ascendlog.exporters.store.database import Database
 from ascendlog.exporters.store.filters import Filters
-from ascendlog.exporters.store.queries.incidents import find_incidents
+from ascendlog.exporters.store.queries.incidents import unordered_incidents
+from ascendlog.exporters.store.views import newest_copies
 from ascendlog.pipeline.model import NO_TIME, HcclSignal, Incident, Process
 
 # This margin covers a rank that started or failed long before its peers, and a wrong time zone.
@@ -47,15 +48,17 @@ def job_evidence(
     signals = database.structs(
         HcclSignal,
         f"""
-        SELECT {_SIGNAL_FIELDS} FROM stored.signals
-        WHERE time_us = {NO_TIME} OR time_us
-            BETWEEN coalesce(epoch_us($since::TIMESTAMPTZ), time_us)
-            AND coalesce(epoch_us($until::TIMESTAMPTZ), time_us)
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY written DESC) = 1
+        WITH copies AS MATERIALIZED (
+            FROM stored.signals
+            WHERE time_us = {NO_TIME} OR time_us
+                BETWEEN coalesce(epoch_us($since::TIMESTAMPTZ), time_us)
+                AND coalesce(epoch_us($until::TIMESTAMPTZ), time_us)
+        )
+        SELECT {_SIGNAL_FIELDS} FROM ({newest_copies("copies", "written DESC")})
         """,
         {"since": since, "until": until},
     )
-    incidents = find_incidents(database, Filters(since=since, until=until), None)
+    incidents = unordered_incidents(database, Filters(since=since, until=until))
     processes = database.structs(
         Process,
         "SELECT * EXCLUDE (written) FROM stored.processes WHERE written >= $since ORDER BY written",
