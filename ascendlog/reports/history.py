@@ -1,6 +1,8 @@
 """Rebuilds jobs and problems from the store, with the code that `diagnose` uses."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Final, NamedTuple
 
@@ -48,6 +50,19 @@ class History(NamedTuple):
         ]
 
 
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """The collector would walk millions of objects that are all in use, again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_gc()
 def load_history(
     database: Database, since: datetime | None = None, until: datetime | None = None
 ) -> History:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from datetime import datetime
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Final
 
@@ -41,11 +42,9 @@ def attach_incidents(
     )
     for process in members:
         runs[process.host, process.scope, process.pid or process.signals[0].id].append(process)
-    latest = {i.id: i for i in sorted(incidents, key=lambda incident: incident.revision)}
-    for incident in sorted(latest.values(), key=lambda i: (to_ns(i.start), i.id)):
-        if incident.duplicate_of or incident.action == "none":
-            continue
-        start_ns = to_ns(incident.start)
+    latest = {i.id: i for i in sorted(incidents, key=attrgetter("revision"))}
+    errors = (i for i in latest.values() if not i.duplicate_of and i.action != "none")
+    for start_ns, _, incident in sorted((to_ns(i.start), i.id, i) for i in errors):
         own = runs[incident.host, incident.scope, incident.pid or incident.id]
         if not own:
             own.append(RankProcess(incident.host, incident.scope, incident.pid, start_ns))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Final
 
 from ascendlog.pipeline.diagnosis.jobs.attempts import CLOCK_SLACK_NS, Attempt
@@ -79,7 +80,6 @@ class JobEvidence:
             p.signals_of("rendezvous") and len(p.memberships) < 2 for p in attempt.members
         )
         self.skew = attempt.skew_by_host() if met else {}
-        self._common_causes = self._causes_of_most_waits()
         self.errors = {p: errors for p in attempt.members if (errors := self._own_errors(p))}
         self.waits = {p: wait for p in attempt.members if (wait := self._wait(p))}
         self.heartbeats = self._reports("heartbeat")
@@ -143,6 +143,7 @@ class JobEvidence:
         ]
         return hardware or ([first] if first else [])
 
+    @cached_property
     def _causes_of_most_waits(self) -> set[str]:
         """A cause that comes with the timeouts of most ranks is part of those timeouts."""
         waiting = [process for process in self.attempt.members if process.signals_of(*_PHASES)]
@@ -156,6 +157,9 @@ class JobEvidence:
         return {cause for cause, ranks in causes.items() if ranks > max(1, len(waiting) / 2)}
 
     def _own_errors(self, process: RankProcess) -> list[Incident]:
+        errors = [incident for incident in process.incidents if not is_wait(incident)]
+        if not errors:
+            return []
         failure_signals = [s for s in process.signals_of(*FAILURE_SIGNALS) if _is_error(s)]
         # A process survived the errors from before it last joined a group. The errors after a
         # timeout are consequences of that timeout.
@@ -167,9 +171,7 @@ class JobEvidence:
         ends += [to_ns(i.start) for i in process.incidents if is_wait(i)]
         until = min((end for end in ends if end != NO_TIME), default=None)
         own = []
-        for incident in sorted(process.incidents, key=lambda i: (not i.start, to_ns(i.start))):
-            if is_wait(incident):
-                continue
+        for incident in sorted(errors, key=lambda i: (not i.start, to_ns(i.start))):
             if incident.start is None:
                 is_own = until is None or until == process.finished_ns
             elif to_ns(incident.end) < since or (until and to_ns(incident.start) > until):
@@ -178,7 +180,7 @@ class JobEvidence:
                 # A broken link can also be the fault of the other end.
                 is_own = incident.category in _LOCAL_CATEGORIES
                 is_own &= incident.pid is None or not process.signals_of(*LINK_ERRORS)
-                is_own &= incident.cause not in self._common_causes
+                is_own &= incident.cause not in self._causes_of_most_waits
             else:
                 is_own = True
             if is_own:

@@ -16,6 +16,7 @@ LINK_ERRORS: Final = ("cqe", "transfer")
 # A start-up line that repeats within this time is a copy, not a restart.
 _REPEAT_NS: Final = 2 * SECOND_NS
 _AFTER_RENDEZVOUS: Final = frozenset({"InitInfo", "Communicator Key", "success"})
+_MEMBERSHIP_FIELDS: Final = frozenset({"group", "rank", "size"})
 
 
 @dataclass(eq=False, slots=True)
@@ -103,11 +104,14 @@ class RankProcess:
 
 def find_processes(signals: Iterable[HcclSignal]) -> list[RankProcess]:
     by_process: dict[tuple[str, str, int | str], list[HcclSignal]] = defaultdict(list)
-    for signal in sorted({signal.id: signal for signal in signals}.values(), key=_order):
+    for signal in {signal.id: signal for signal in signals}.values():
         # Lines without a pid may be any process's, so they are not grouped.
         by_process[signal.host, signal.scope, signal.pid or signal.id].append(signal)
+    for lines in by_process.values():
+        lines.sort(key=_order)
+    ordered = sorted(by_process.values(), key=lambda lines: _order(lines[0]))
     # A rank that hung logs no failure before its restart. Its peers show which groups restarted.
-    first_pass = [(lines, _runs(lines, set())) for lines in by_process.values()]
+    first_pass = [(lines, _runs(lines, set())) for lines in ordered]
     restarts = {
         (name, run.memberships[0].size)
         for _, runs in first_pass
@@ -124,7 +128,7 @@ def find_processes(signals: Iterable[HcclSignal]) -> list[RankProcess]:
 
 def run_at(runs: Sequence[RankProcess], time_ns: int) -> RankProcess:
     """The run that was active at a time, or the last run if the time is unknown."""
-    if time_ns == NO_TIME:
+    if time_ns == NO_TIME or len(runs) == 1:
         return runs[-1]
     return runs[max(0, bisect_right(runs, time_ns, key=lambda run: run.start_ns) - 1)]
 
@@ -139,12 +143,10 @@ def _read_process(signals: list[HcclSignal], runs: list[RankProcess]) -> list[Ra
     for signal in signals:
         if signal.kind == "member":
             continue
-        # Settings are logged just before the first communicator, and so belong to the next run.
-        upcoming = (run for run in runs if run.start_ns >= signal.time_ns)
-        run = next(upcoming, runs[-1]) if signal.kind == "limit" else run_at(runs, signal.time_ns)
+        run = runs[0] if len(runs) == 1 else _writer(runs, signal)
         run.signals.append(signal)
         fields = signal.fields
-        if fields.keys() >= {"group", "rank", "size"} and not any(
+        if fields.keys() >= _MEMBERSHIP_FIELDS and not any(
             fields["group"] in membership.names for membership in run.memberships
         ):
             run.memberships.append(Membership(signal.time_ns))
@@ -156,6 +158,13 @@ def _read_process(signals: list[HcclSignal], runs: list[RankProcess]) -> list[Ra
         if device := run.first_field("physical_device", "member", "heartbeat"):
             run.physical_device = int(device)
     return runs
+
+
+def _writer(runs: list[RankProcess], signal: HcclSignal) -> RankProcess:
+    # Settings are logged just before the first communicator, and so belong to the next run.
+    if signal.kind == "limit":
+        return next((run for run in runs if run.start_ns >= signal.time_ns), runs[-1])
+    return run_at(runs, signal.time_ns)
 
 
 def _runs(signals: list[HcclSignal], restarts: set[tuple[str, int]]) -> list[RankProcess]:

@@ -88,7 +88,7 @@ def describe(members: Members) -> ProblemGroup:
     job = next(led, None) or next(iter(jobs), None)
     # With no error of the culprit's, the victims' timeouts are all that is known of the cause.
     told = lead or next((each for each in incidents if each.category == "collective"), None)
-    alike = [each for each in incidents if lead and failure_key(each) == failure_key(lead)]
+    alike = _alike(incidents, lead) if lead else []
     culprit = _culprit(alike, job, jobs)
     owner = _owner(jobs or alike)
     hosts = {each.host for each in incidents}.union(*(each.hosts for each in jobs))
@@ -97,8 +97,8 @@ def describe(members: Members) -> ProblemGroup:
     problem = Problem(
         id=incidents[0].id if incidents else jobs[0].id,
         title=title_of(lead, culprit, job, owner.namespace, owner.workload, alike),
-        start=min((each for each in starts if each), default=None),
-        end=max((each for each in ends if each), default=None),
+        start=min(filter(None, starts), default=None),
+        end=max(filter(None, ends), default=None),
         cause=told.cause if told else "unknown",
         category=told.category if told else "collective",
         code=told.code if told else None,
@@ -120,6 +120,8 @@ def describe(members: Members) -> ProblemGroup:
 
 def _lead(members: Members) -> Incident | None:
     """The cause with the gravest action. Among equals, what a process met, then the first."""
+    if len(members.causes) == 1 and not members.jobs:
+        return members.causes[0]
     errors = {job.error.id for job in members.jobs if job.error}
     # Something harmless does not explain why a job hung.
     has_hung = any(each.job.victims or not each.error for each in members.jobs)
@@ -131,11 +133,18 @@ def _lead(members: Members) -> Incident | None:
     )
 
 
+def _alike(incidents: list[Incident], lead: Incident) -> list[Incident]:
+    if len(incidents) == 1:
+        return incidents
+    key = failure_key(lead)
+    return [each for each in incidents if failure_key(each) == key]
+
+
 def _culprit(alike: Sequence[Incident], job: Job | None, jobs: list[Job]) -> Culprit:
-    host = common(each.host for each in alike)
-    chip = common(each.physical_device for each in alike) if host else None
+    host = common([each.host for each in alike])
+    chip = common([each.physical_device for each in alike]) if host else None
     if job is None:
-        return Culprit(host, chip, common(each.rank for each in alike) if host else None)
+        return Culprit(host, chip, common([each.rank for each in alike]) if host else None)
     # A hardware event may be on the chip of a suspect other than the first.
     suspects = [each for each in job.suspects if not alike or _is_at(each, host, chip)]
     # Each attempt has one guilty process. If more failed in the same way, none stands out.
@@ -152,7 +161,7 @@ def _is_at(suspect: Suspect, host: str | None, chip: int | None) -> bool:
 
 def _owner(members: Sequence[Job] | Sequence[Incident]) -> _Owner:
     return _Owner(
-        common(each.namespace for each in members),
-        common(each.workload for each in members),
-        common(each.user for each in members),
+        common([each.namespace for each in members]),
+        common([each.workload for each in members]),
+        common([each.user for each in members]),
     )

@@ -42,7 +42,7 @@ def find_members(jobs: Sequence[Job], incidents: Mapping[str, Incident]) -> list
     failed = [_with_own_incidents(job, incidents) for job in jobs]
     in_ranks = {each.id for job in failed for each in (job.error, *job.consequences) if each}
     dated: dict[str, list[Incident]] = defaultdict(list)
-    for incident in incidents.values() if failed else ():
+    for incident in incidents.values():
         if incident.id not in in_ranks and seconds(incident.start):
             dated[incident.host].append(incident)
     claims: dict[str, list[FailedJob]] = defaultdict(list)

@@ -4,7 +4,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Final, NamedTuple
+
+from msgspec import Struct
 
 from ascendlog.pipeline.diagnosis.jobs import Job
 from ascendlog.pipeline.diagnosis.problems.job_members import FailedJob, find_members
@@ -29,11 +32,13 @@ class Members:
     jobs: list[FailedJob] = field(default_factory=list)
 
 
-class _Span(NamedTuple):
+class _Span(Struct, gc=False):
+    """An unknown time is 0."""
+
     id: str
     host: str
-    start: float | None
-    end: float | None
+    start: float
+    end: float
 
 
 class _Fault(NamedTuple):
@@ -50,24 +55,25 @@ class _Sets:
 
     def find(self, member: str) -> str:
         parents = self._parents
-        while (parent := parents.get(member, member)) != member:
-            parents[member] = parents.get(parent, parent)
-            member = parents[member]
-        return member
+        parent = parents.get(member, member)
+        while (above := parents.get(parent, parent)) != parent:
+            parents[member] = above
+            member, parent = parent, above
+        return parent
 
     def join(self, members: Iterable[str]) -> None:
-        roots = [self.find(member) for member in members]
-        for root in roots[1:]:
-            self._parents[root] = roots[0]
+        parents = self._parents
+        roots = [self.find(member) if member in parents else member for member in members]
+        parents.update(dict.fromkeys(roots, roots[0]))
 
 
 def join(incidents: Iterable[Incident], jobs: Iterable[Job]) -> list[Members]:
-    latest = {each.id: each for each in sorted(incidents, key=lambda each: each.revision)}
+    latest = {each.id: each for each in sorted(incidents, key=attrgetter("revision"))}
     ordered = sorted((each for each in latest.values() if not each.duplicate_of), key=time_order)
     attempts = sorted(
         (job for job in jobs if job.failed), key=lambda job: (seconds(job.start) or 0, job.id)
     )
-    failed = find_members(attempts, {each.id: each for each in ordered})
+    failed = find_members(attempts, {each.id: each for each in ordered}) if attempts else []
     sets = _Sets()
     for job in failed:
         members = (job.error, *job.hardware, *job.consequences)
@@ -77,10 +83,7 @@ def join(incidents: Iterable[Incident], jobs: Iterable[Job]) -> list[Members]:
     causes = [each for each in ordered if each.id not in consequences]
     for same in _same_chip(causes):
         sets.join(same)
-    # A harmless event that recurs all day must not link the faults that it was near.
-    harmful = {sets.find(each.id) for each in causes if each.action != "none"}
-    repeatable = [i for i in causes if i.action != "none" or sets.find(i.id) not in harmful]
-    for same in _same_failure(repeatable, failed):
+    for same in _same_failure(_repeatable(causes, sets), failed):
         sets.join(same)
 
     found: dict[str, Members] = defaultdict(Members)
@@ -94,13 +97,22 @@ def join(incidents: Iterable[Incident], jobs: Iterable[Job]) -> list[Members]:
     return list(found.values())
 
 
+def _repeatable(causes: list[Incident], sets: _Sets) -> list[Incident]:
+    """A harmless event that recurs all day must not link the faults that it was near."""
+    if all(each.action != "none" for each in causes):
+        return causes
+    harmful = {sets.find(each.id) for each in causes if each.action != "none"}
+    return [each for each in causes if each.action != "none" or sets.find(each.id) not in harmful]
+
+
 def _same_chip(incidents: Sequence[Incident]) -> Iterator[list[str]]:
     by_chip: dict[tuple[str, int], list[_Span]] = defaultdict(list)
     faults: dict[str, list[_Fault]] = defaultdict(list)
     others = []
     for incident in (each for each in incidents if each.category in ("hardware", "driver")):
-        chip, span = chip_of(incident), _span(incident)
+        chip = chip_of(incident)
         if chip is not None and incident.action != "none":
+            span = _span(incident)
             by_chip[incident.host, chip].append(span)
             if span.start and is_hardware(incident):
                 faults[incident.host].append(_Fault(span.start, chip, incident.id))
@@ -137,7 +149,7 @@ def _same_failure(incidents: Sequence[Incident], jobs: list[FailedJob]) -> Itera
     for job in jobs:
         if not (job.error or job.hardware):
             place = job.suspect and (job.suspect.host, job.suspect.physical_device)
-            span = _Span(job.job.id, "", job.stall, seconds(job.job.end))
+            span = _Span(job.job.id, "", job.stall or 0, seconds(job.job.end) or 0)
             by_scope[place, _owner(job.job)].append(span)
     for spans in by_scope.values():
         yield from _ids(_chains(spans, SAME_FAILURE_SECONDS))
@@ -160,18 +172,21 @@ def _owner(job: Job) -> Hashable:
 
 
 def _span(incident: Incident) -> _Span:
-    return _Span(incident.id, incident.host, seconds(incident.start), seconds(incident.end))
+    start, end = seconds(incident.start), seconds(incident.end)
+    return _Span(incident.id, incident.host, start or 0, end or 0)
 
 
 def _chains(spans: list[_Span], gap_seconds: float) -> list[list[_Span]]:
     """Splits at each longer gap. Undated spans join the dated ones only if those are one chain."""
+    if len(spans) == 1:
+        return [spans]
     chains: list[list[_Span]] = []
     reached = float("-inf")
-    for start, span in sorted((span.start, span) for span in spans if span.start):
-        if start - reached > gap_seconds:
+    for span in sorted((span for span in spans if span.start), key=attrgetter("start")):
+        if span.start - reached > gap_seconds:
             chains.append([])
         chains[-1].append(span)
-        reached = max(reached, start, span.end or start)
+        reached = max(reached, span.start, span.end)
     undated = [span for span in spans if not span.start]
     return [chains[0] + undated] if len(chains) == 1 else [*chains, undated]
 

@@ -35,5 +35,6 @@ def is_hardware(incident: Incident) -> bool:
 
 def common(values: Iterable[T | None]) -> T | None:
     """The one value among those that are known, or None if they differ."""
-    known = set(values) - {None}
+    known = set(values)
+    known.discard(None)
     return known.pop() if len(known) == 1 else None
