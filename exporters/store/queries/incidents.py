@@ -66,7 +66,7 @@ def find_incidents(database: Database, filters: Filters, limit: int | None) -> l
 
 
 def unordered_incidents(database: Database, filters: Filters) -> list[Incident]:
-    """Return all matching incidents. Sorting them would take as long as reading them."""
+    """Return all matching incidents. This saves the time of sorting wide rows."""
     listed = _matching(filters)
     return database.structs(Incident, f"SELECT {_FOR_JSON} FROM {listed.sql}", listed.parameters)
 

@@ -85,6 +85,22 @@ def test_the_highest_revision_counts_and_a_duplicate_does_not(tmp_path):
     assert [one["cause"] for one in answers(tmp_path, "incidents")] == ["oom"]
 
 
+@pytest.mark.parametrize("flags", [("--cause", "oom"), ("--since", "2024-05-01T12:30Z")])
+def test_a_filter_does_not_bring_back_an_earlier_revision(tmp_path, flags):
+    write(tmp_path, failure(cause="oom", minute=60))
+    assert answers(tmp_path, "incidents", *flags)
+    write(tmp_path, failure(revision=1))
+    assert not answers(tmp_path, "incidents", *flags)
+
+
+@pytest.mark.parametrize("missing", ["rank", "logical_device", "physical_device"])
+def test_an_incident_that_lacks_one_number_takes_it_from_its_process(tmp_path, missing):
+    known = {"rank": 9, "logical_device": 1, "physical_device": 4}
+    process = Process("node-1", "/var/log/npu", 78, **known)
+    write(tmp_path, failure(**known | {missing: None}), Batch(processes=[process]))
+    assert answers(tmp_path, "incidents")[0][missing] == known[missing]
+
+
 def test_a_chip_that_is_learned_later_reaches_the_incident(tmp_path):
     learned = Process("node-1", "/var/log/npu", 78, rank=9, physical_device=4)
     other_container = Process("node-1", "pod-b", 78, rank=1, physical_device=1)

@@ -1,5 +1,7 @@
 """`problems`, and `show` and `sql` on problems and jobs."""
 
+import gc
+
 import pytest
 from msgspec.structs import replace
 
@@ -120,3 +122,8 @@ def test_advice_that_was_stored_in_english_is_shown_in_chinese(store):
     assert not chinese["advice"].isascii()
     assert (chinese["id"], chinese["action"]) == (english["id"], english["action"])
     assert "根因" in ask(store, "show", chinese["id"], "--language", "zh").stdout
+
+
+def test_the_garbage_collector_runs_again_after_a_query(store):
+    assert answers(store, "problems")
+    assert gc.isenabled()

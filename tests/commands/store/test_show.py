@@ -71,6 +71,14 @@ def test_unknown_failures_are_the_same_only_if_they_read_alike(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("code", ["507033", None])
+def test_the_same_failure_has_the_same_code_in_its_newest_revision(tmp_path, code):
+    alike = [failure(host, "a", code=code) for host in ("node-1", "node-2", "node-3")]
+    write(tmp_path, *alike, failure("node-3", "a", revision=1, code="507018"))
+    [shown] = answers(tmp_path, "show", FIRST)
+    assert [one["host"] for one in shown["same_failure"]] == ["node-2"]
+
+
 def test_a_long_incident_shows_its_ends_and_its_cause_and_counts_the_rest(tmp_path):
     batch = batch_of(list(map(str, range(1000))))
     incident = replace(failure().incidents[0], id=event_id(ORIGIN.stream, 0))
