@@ -104,9 +104,10 @@ def _totals(period: Period, key_of: KeyOf[K]) -> defaultdict[K, _Total]:
     for group in period.groups:
         problem = group.problem
         members: Iterable[Job | Incident] = group.jobs or group.incidents
-        for key in dict.fromkeys(key_of(problem, member) for member in members):
-            totals[key].problems += 1
-            totals[key].harmful += problem.action != "none"
+        for key in {key_of(problem, member): None for member in members}:
+            total = totals[key]
+            total.problems += 1
+            total.harmful += problem.action != "none"
         for job in period.jobs_of(group):
             totals[key_of(problem, job)].jobs.append(job)
     return totals

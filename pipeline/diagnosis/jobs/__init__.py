@@ -16,7 +16,7 @@ from ascendlog.pipeline.diagnosis.jobs.attribution import assign_to_ranks, attac
 from ascendlog.pipeline.diagnosis.jobs.communicators import find_communicators
 from ascendlog.pipeline.diagnosis.jobs.model import Job, Participant, Suspect
 from ascendlog.pipeline.diagnosis.jobs.nics import find_nics
-from ascendlog.pipeline.diagnosis.jobs.ranks import find_processes
+from ascendlog.pipeline.diagnosis.jobs.ranks import RankProcess, find_processes
 from ascendlog.pipeline.diagnosis.jobs.verdict import judge
 from ascendlog.pipeline.model import HcclSignal, Incident, Process
 
@@ -41,12 +41,7 @@ def find_jobs_with_signals(
     """Returns the same jobs, each with the signals of its processes."""
     signals = list(signals)
     members = find_processes(each for each in signals if each.pid or each.kind != "nic")
-    published = PublishedProcesses(processes)
-    for process in members:
-        if process.physical_device is None:
-            stated = Identity(logical_device=process.logical_device)
-            known = published.fill_chip(process.host, process.scope, process.pid, stated)
-            process.physical_device = known.physical_device
+    _fill_chips([each for each in members if each.physical_device is None], processes)
     unassigned = attach_incidents(members, incidents)
     attempts = list(find_attempts(find_communicators(members), find_nics(signals)))
     assign_to_ranks(attempts, unassigned)
@@ -56,6 +51,15 @@ def find_jobs_with_signals(
         (job, [signal for process in attempt.members for signal in process.signals])
         for job, (_, attempt) in zip(jobs, judged, strict=True)
     ]
+
+
+def _fill_chips(members: list[RankProcess], processes: Iterable[Process]) -> None:
+    pids = {process.pid for process in members}
+    published = PublishedProcesses(each for each in processes if each.pid in pids)
+    for process in members:
+        stated = Identity(logical_device=process.logical_device)
+        known = published.fill_chip(process.host, process.scope, process.pid, stated)
+        process.physical_device = known.physical_device
 
 
 def _number_attempts(jobs: list[Job]) -> list[Job]:
