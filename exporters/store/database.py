@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from itertools import chain, islice
 from tempfile import TemporaryDirectory
-from typing import Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple
 
 import duckdb
-import msgspec
 import pyarrow as pa
 
 from ascendlog.exporters.store.duckdb_fs import ROOT, StorageFileSystem
@@ -17,11 +16,13 @@ from ascendlog.exporters.store.layout import is_store, list_parts
 from ascendlog.exporters.store.parts import DamagedPartError, PartReader
 from ascendlog.exporters.store.schema import SCHEMAS
 from ascendlog.exporters.store.storage import open_storage
+from ascendlog.exporters.store.structs import S, struct_columns, to_structs
 from ascendlog.exporters.store.views import VIEWS
 from ascendlog.pipeline.model import DeliveryError, InputError
 
 Row = dict[str, Any]
-T = TypeVar("T")
+_Batches = tuple[list[str], Iterator[pa.RecordBatch]]
+"""The names of the columns, and the rows."""
 
 _ATTEMPTS: Final = 3
 _MAX_THREADS: Final = 8  # Leave the other cores of a training node to its job.
@@ -75,28 +76,20 @@ class Database:
         self._defined = False
 
     def select(self, query: str, parameters: Mapping[str, object] | None = None) -> Result:
-        """Run a query. It starts again if retention deletes a file before the first row."""
-        with self._translating_errors():
-            for _ in range(_ATTEMPTS - 1):
-                try:
-                    return self._start(query, parameters)
-                except _FAILURES:
-                    if not self._lost_files():
-                        raise
-                    self._files, self._defined = self._live_files(), False
-            return self._start(query, parameters)
+        columns, batches = self._run(query, parameters)
+        return Result(columns, self._read(batches))
 
     def rows(self, query: str, parameters: Mapping[str, object] | None = None) -> Iterator[Row]:
         columns, rows = self.select(query, parameters)
         return (dict(zip(columns, row, strict=True)) for row in rows)
 
     def structs(
-        self, kind: type[T], query: str, parameters: Mapping[str, object] | None = None
-    ) -> list[T]:
-        """Return the rows as structs. Going through JSON is several times as fast as Arrow."""
-        rows = self.select(f"SELECT to_json(found) FROM ({query}) AS found", parameters).rows
-        decode = msgspec.json.Decoder(kind).decode
-        return [decode(text) for (text,) in rows]
+        self, kind: type[S], query: str, parameters: Mapping[str, object] | None = None
+    ) -> list[S]:
+        """Return the rows as structs. The query needs a column for each field."""
+        _, batches = self._run(f"SELECT {struct_columns(kind)} FROM ({query})", parameters)
+        with self._translating_errors():
+            return to_structs(kind, batches)
 
     def ask(self, query: str) -> Result:
         """Run SQL that a user wrote."""
@@ -119,11 +112,23 @@ class Database:
     def is_empty(self) -> bool:
         return not any(self._files.values()) and not list_parts(self._storage, "events").parts
 
-    def _start(self, query: str, parameters: Mapping[str, object] | None) -> Result:
+    def _run(self, query: str, parameters: Mapping[str, object] | None) -> _Batches:
+        """Run a query. It starts again if retention deletes a file before the first row."""
+        with self._translating_errors():
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return self._start(query, parameters)
+                except _FAILURES:
+                    if not self._lost_files():
+                        raise
+                    self._files, self._defined = self._live_files(), False
+            return self._start(query, parameters)
+
+    def _start(self, query: str, parameters: Mapping[str, object] | None) -> _Batches:
         if not self._defined:
             self._define_views()
         batches = self._connection.sql(query, params=parameters).to_arrow_reader(_BATCH_ROWS)
-        return Result(batches.schema.names, self._read(chain(list(islice(batches, 1)), batches)))
+        return batches.schema.names, chain(list(islice(batches, 1)), batches)
 
     def _read(self, batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
         with self._translating_errors():

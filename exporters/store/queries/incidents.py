@@ -32,11 +32,6 @@ GROUPINGS: Final = {
     "namespace": ("namespace",),
     "user": ("user",),
 }
-# DuckDB's own way to write a time in JSON is not RFC 3339.
-_FOR_JSON: Final = """* EXCLUDE (written) REPLACE (
-    strftime(start::TIMESTAMP, '%Y-%m-%dT%H:%M:%S.%fZ') AS start,
-    strftime("end"::TIMESTAMP, '%Y-%m-%dT%H:%M:%S.%fZ') AS "end"
-)"""
 
 
 class IncidentGroup(msgspec.Struct, frozen=True):
@@ -58,8 +53,7 @@ def find_incidents(database: Database, filters: Filters, limit: int | None) -> l
     listed = _matching(filters)
     found = database.structs(
         Incident,
-        f"SELECT {_FOR_JSON} FROM {listed.sql} "
-        "ORDER BY coalesce(start, written) DESC, id DESC LIMIT $limit",
+        f"FROM {listed.sql} ORDER BY coalesce(start, written) DESC, id DESC LIMIT $limit",
         {**listed.parameters, "limit": limit},
     )
     return found[::-1]
@@ -68,7 +62,7 @@ def find_incidents(database: Database, filters: Filters, limit: int | None) -> l
 def unordered_incidents(database: Database, filters: Filters) -> list[Incident]:
     """Return all matching incidents. This saves the time of sorting wide rows."""
     listed = _matching(filters)
-    return database.structs(Incident, f"SELECT {_FOR_JSON} FROM {listed.sql}", listed.parameters)
+    return database.structs(Incident, f"FROM {listed.sql}", listed.parameters)
 
 
 def group_incidents(database: Database, filters: Filters, by: str) -> list[IncidentGroup]:

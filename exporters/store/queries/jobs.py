@@ -12,7 +12,7 @@ from ascendlog.pipeline.model import NO_TIME, HcclSignal, Incident, Process
 # This margin covers a rank that started or failed long before its peers, and a wrong time zone.
 _MARGIN: Final = timedelta(days=1)
 _EPOCH: Final = datetime.fromtimestamp(0, UTC)
-_SIGNAL_FIELDS: Final = "* EXCLUDE (written, time_us), time_us * 1000 AS time_ns"
+_SIGNAL_FIELDS: Final = "*, time_us * 1000 AS time_ns"
 
 # A job's only error can be in a file without pids, so the hosts that have incidents count too.
 _EARLIEST_START: Final = f"""
@@ -61,7 +61,7 @@ def job_evidence(
     incidents = unordered_incidents(database, Filters(since=since, until=until))
     processes = database.structs(
         Process,
-        "SELECT * EXCLUDE (written) FROM stored.processes WHERE written >= $since ORDER BY written",
+        "FROM stored.processes WHERE written >= $since ORDER BY written",
         {"since": since or _EPOCH},
     )
     return JobInputs(signals, incidents, processes)

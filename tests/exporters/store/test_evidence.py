@@ -31,3 +31,14 @@ def test_a_long_job_is_read_back_to_its_start_with_its_silent_ranks(folder, endi
     with open_database(folder, "incidents", "signals") as database:
         found = job_evidence(database, NOON - timedelta(hours=1), NOON).signals
     assert {signal.id for signal in found} - {"timeout"} == {"start", "silent rank", "undated"}
+
+
+def test_rows_keep_their_own_values_across_batches(folder):
+    signals = [
+        HcclSignal(str(n), f"node-{n % 7}", "", n % 5 or None, NOON_NS, "limit", {"n": str(n % 3)})
+        for n in range(10_000)
+    ]
+    write(folder, Batch(signals=signals))
+    with open_database(folder, "incidents", "signals") as database:
+        found = job_evidence(database).signals
+    assert sorted(found, key=lambda signal: int(signal.id)) == signals
