@@ -5,13 +5,14 @@ from typing import Final, NamedTuple
 
 from ascendlog.exporters.store.database import Database
 from ascendlog.exporters.store.filters import Filters
-from ascendlog.exporters.store.queries.incidents import find_incidents
+from ascendlog.exporters.store.queries.incidents import unordered_incidents
+from ascendlog.exporters.store.views import newest_copies
 from ascendlog.pipeline.model import NO_TIME, HcclSignal, Incident, Process
 
 # This margin covers a rank that started or failed long before its peers, and a wrong time zone.
 _MARGIN: Final = timedelta(days=1)
 _EPOCH: Final = datetime.fromtimestamp(0, UTC)
-_SIGNAL_FIELDS: Final = "* EXCLUDE (written, time_us), time_us * 1000 AS time_ns"
+_SIGNAL_FIELDS: Final = "*, time_us * 1000 AS time_ns"
 
 # A job's only error can be in a file without pids, so the hosts that have incidents count too.
 _EARLIEST_START: Final = f"""
@@ -47,18 +48,20 @@ def job_evidence(
     signals = database.structs(
         HcclSignal,
         f"""
-        SELECT {_SIGNAL_FIELDS} FROM stored.signals
-        WHERE time_us = {NO_TIME} OR time_us
-            BETWEEN coalesce(epoch_us($since::TIMESTAMPTZ), time_us)
-            AND coalesce(epoch_us($until::TIMESTAMPTZ), time_us)
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY written DESC) = 1
+        WITH copies AS MATERIALIZED (
+            FROM stored.signals
+            WHERE time_us = {NO_TIME} OR time_us
+                BETWEEN coalesce(epoch_us($since::TIMESTAMPTZ), time_us)
+                AND coalesce(epoch_us($until::TIMESTAMPTZ), time_us)
+        )
+        SELECT {_SIGNAL_FIELDS} FROM ({newest_copies("copies", "written DESC")})
         """,
         {"since": since, "until": until},
     )
-    incidents = find_incidents(database, Filters(since=since, until=until), None)
+    incidents = unordered_incidents(database, Filters(since=since, until=until))
     processes = database.structs(
         Process,
-        "SELECT * EXCLUDE (written) FROM stored.processes WHERE written >= $since ORDER BY written",
+        "FROM stored.processes WHERE written >= $since ORDER BY written",
         {"since": since or _EPOCH},
     )
     return JobInputs(signals, incidents, processes)
