@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from typing import Final, get_args
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -26,6 +26,7 @@ from ascendlog.pipeline.diagnosis.jobs.rules.finding import (
 from ascendlog.pipeline.diagnosis.jobs.rules.reports import LOST_AFTER_NS
 from ascendlog.pipeline.language import join_sentences
 from ascendlog.pipeline.model import NO_TIME, Action, HcclSignal, Incident, to_datetime
+from ascendlog.pipeline.problem import ACTIONS
 
 _MAX_REASONS: Final = 3
 
@@ -95,7 +96,7 @@ def _action(evidence: JobEvidence, suspects: Suspects) -> Action:
     actions = [error.action for error in evidence.deciding_errors(process)]
     # Weak evidence is no reason to change the job or to take a node out.
     actions += [finding.action for finding in findings if finding.strength > Strength.POSSIBLE]
-    return max(actions, key=get_args(Action).index, default="investigate")
+    return max(actions, key=ACTIONS.index, default="investigate")
 
 
 def _suspect(evidence: JobEvidence, process: RankProcess, findings: list[Finding]) -> Suspect:
