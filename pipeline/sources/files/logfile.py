@@ -84,7 +84,7 @@ class LogFile:
         """Counts bytes on disk, so a .gz file is counted by its compressed size."""
         if self.position.caught_up == self.stamp:
             return 0
-        taken = self.position.offset
+        taken = self.position.start if self.position.rewind else self.position.offset
         if self.packed:
             taken = os.lseek(self.contents.descriptor, 0, os.SEEK_CUR) if self.contents else 0
         return max(0, self.stamp[0] - taken)

@@ -123,6 +123,17 @@ def test_file_deleted_while_reading_is_paused_still_arrives(log, follow):
     assert follower.read() == b"one\n"
 
 
+def test_text_that_a_kill_left_unconfirmed_is_backlog(log, follow):
+    append(log, b"one\ntwo\n")
+    follower = follow(log.parent)
+    follower.read()
+
+    follower.restart(saved=False)
+    follower.source.look(log.stat().st_ctime_ns)
+
+    assert follower.source.status().backlog_bytes == 8
+
+
 def test_lines_that_vanish_unread_are_counted(tmp_path, log, follow, caplog):
     append(log, b"one\n")
     follower = follow(tmp_path)
