@@ -248,7 +248,10 @@ def _may_continue(file: LogFile, gone: Position, head: bytes) -> bool:
     if path == old_path:
         # This happens after rsync, or after a reboot that gave the disk another device number.
         same_inode = (file.position.inode, file.generation) == (gone.inode, gone.generation)
-        return same_inode or is_dated(head)
+        # After a crash, a file that kept an old time, as a .gz does, can lose its inode to the
+        # position of a deleted file that had the same one.
+        is_unchanged = gone.rewind and file.modified_ns == gone.modified_ns
+        return same_inode or is_unchanged or is_dated(head)
     return file.packed or old_path in (unrotated(path), f"{path}.gz")
 
 

@@ -219,3 +219,20 @@ def test_disk_with_another_device_number_after_a_reboot(log, follow):
     append(log, UNREAD)
 
     assert_arrived_once(follower, TRACEBACK + UNREAD)
+
+
+def test_old_gz_that_took_a_deleted_files_inode_keeps_its_identity_after_a_kill(log, follow):
+    append(log, TRACEBACK)
+    os.utime(log, (1, 1))
+    compress(log)
+    follower = follow(log.parent)
+    follower.settle()
+    ((row, packed),) = follower.positions.items()
+    follower.positions[row + 1] = replace(
+        packed, path=b"/deleted.log", identity="other", head=0, modified_ns=packed.modified_ns + 1
+    )
+
+    follower.restart(saved=False)
+    follower.settle()
+
+    assert follower.streams.texts == [TRACEBACK]
