@@ -186,7 +186,8 @@ def test_a_flood_of_pids_and_codes_leaves_streams_and_series_bounded(stack, proc
 
     stack.write_log(host, "stdout.log", b"".join(lines))
 
-    here = f'host.name:="{host}"'
+    # A problem's record names the host too, but belongs to the service ascendlog.
+    here = f'service.name:="ascend" host.name:="{host}"'
     eventually(lambda: backends.count_logs(here, by="thread.id") == processes, "every thread", 400)
     assert backends.count_logs(here, by="_stream_id") == 1
     streams, hosts = backends.logs(
