@@ -14,7 +14,8 @@ from ascendlog.cli.options.durations import duration
 from ascendlog.exporters.store.filters import Filters
 from ascendlog.exporters.store.location import default_store
 from ascendlog.pipeline.diagnosis.codes.meanings import Category
-from ascendlog.pipeline.model import Action, Basis, InputError
+from ascendlog.pipeline.model import Basis, InputError
+from ascendlog.pipeline.problem import ACTIONS
 
 _TABLE_ROWS: Final = 100
 
@@ -137,7 +138,7 @@ def filter_options(command: F) -> F:
         option(
             "--action",
             "actions",
-            type=click.Choice(get_args(Action), case_sensitive=False),
+            type=click.Choice(ACTIONS, case_sensitive=False),
             multiple=True,
             help="Only failures that call for this action.",
         ),

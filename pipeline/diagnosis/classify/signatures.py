@@ -13,13 +13,14 @@ from msgspec import Meta, Struct
 from ascendlog.pipeline.diagnosis.codes.catalogue import DATA
 from ascendlog.pipeline.diagnosis.codes.meanings import Category
 from ascendlog.pipeline.model import Action, InputError
+from ascendlog.pipeline.problem import ACTIONS
 
 Text = Annotated[str, Meta(min_length=1)]
 
 _FIELD_RULES: Final = (
     "an entry has an id (lower case, digits and _), lists of patterns or reports and of samples, "
     f"and either ignore = true or a category ({', '.join(get_args(Category))}), a strength "
-    f"(1 to 3), advice and a source. It may have an action ({', '.join(get_args(Action))}), "
+    f"(1 to 3), advice and a source. It may have an action ({', '.join(ACTIONS)}), "
     "a title, title_zh, advice_zh, any_level and gap_seconds"
 )
 _DEFAULT_ACTIONS: Final[dict[Category | None, Action]] = {
