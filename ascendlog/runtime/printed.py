@@ -11,7 +11,6 @@ import msgspec
 from ascendlog.exporters.prometheus import metrics
 from ascendlog.exporters.prometheus.registry import MetricsRegistry
 from ascendlog.pipeline.model import Incident
-from ascendlog.pipeline.wording import counted
 
 logger = logging.getLogger(__name__)
 
@@ -61,9 +60,9 @@ def limit_printing(
 def report_unprinted(updates: int, shown: int, registry: MetricsRegistry) -> None:
     if updates > shown:
         registry.add(metrics.LIMIT_HITS, updates - shown, limit="printed_incidents")
+        # The warning gives no total, because one incident can be several of these updates.
         logger.warning(
-            "%s came at once: the outputs have them all, but only %s are printed",
-            counted(updates, "incident"),
+            "too many incidents came at once: the outputs have them all, but only %s are printed",
             f"{shown:,}",
         )
 

@@ -116,7 +116,9 @@ def test_a_single_pass_counts_the_incidents_that_it_does_not_keep_for_printing(n
 
     assert run.stdout.count("root cause") == 1000
     assert run.total("ascendlog_limit_hits_total", limit="printed_incidents") == 1500
-    assert "2,500 incidents came at once" in run.stderr
+    assert "too many incidents came at once" in run.stderr
+    assert "only 1,000 are printed" in run.stderr
+    assert " 2,500 incidents" in run.stderr.splitlines()[-1]
 
 
 @pytest.fixture
